@@ -4,11 +4,12 @@ import { readOperatorSettings } from "../src/config/operator/operator.ts";
 import { DEFAULT_POOL } from "../src/domain/stacks/pool.ts";
 import type { Problem } from "../src/domain/text/problem.ts";
 import { messageOf } from "../src/domain/text/text.ts";
-import { Artifacts } from "../src/protocol/artifacts/artifacts.ts";
+import { RunArtifacts } from "../src/protocol/artifacts/run-artifacts.ts";
 import { connectRedis } from "../src/protocol/queue/connection.ts";
 import { GitCache } from "./checkout/git-cache.ts";
 import { SharedTrees } from "./checkout/shared-trees.ts";
 import { Outbox } from "./delivery/outbox.ts";
+import { RemoteBlobs } from "./delivery/remote-blobs.ts";
 import { ServerClient } from "./delivery/server-client.ts";
 import { Spool } from "./delivery/spool.ts";
 import { DiscoveryProcesses } from "./discovery-process/processes.ts";
@@ -79,9 +80,11 @@ export async function startWorker(
   }
 
   const redis = connectRedis(settings.redisUrl, log);
-  const artifacts = new Artifacts(redis, keys, operator.value.storage, process.env, operator.value.retention.logsMs);
+  const blobs = new RemoteBlobs(settings.serverUrl, keys);
+  const { storage, retention } = operator.value;
+  const artifacts = new RunArtifacts(blobs, redis, keys, storage, process.env, retention.logsMs);
   const server = new ServerClient(settings.serverUrl, keys, log);
-  void artifacts.check().then((warning) => warning !== undefined && log.warn(warning));
+  void artifacts.storage.check().then((warning) => warning !== undefined && log.warn(warning));
   const outbox = new Outbox(spool, artifacts, server, redis, log);
   const git = new GitCache(dataDir);
   const trees = new SharedTrees(keys);
@@ -130,7 +133,7 @@ export async function startWorker(
   const registration = new Registration(server, consumer, redis);
   await waitAtMost(FIRST_HELLO_MS, registration.checkKey(serving.signal));
   void registration.keepInPool({ pool, concurrency }, leaseMs, serving.signal);
-  const facts = { concurrency, pool, sandbox: sandbox.kind, storage: artifacts.location };
+  const facts = { concurrency, pool, sandbox: sandbox.kind, storage: artifacts.storage.location };
   const programs = new Programs(process.env.PATH ?? "", operator.value.binaries);
   const recordKept = registration.keepRecord(facts, programs, outbox, leaseMs, {
     draining: serving.signal,
@@ -154,7 +157,8 @@ export async function startWorker(
       .catch((fault: unknown) => log.warn({ fault: faultName(fault) }, "A shared checkout could not be removed."));
     server.close();
     network.close();
-    await artifacts.close();
+    blobs.close();
+    await artifacts.storage.close();
     redis.disconnect();
     if (outbox.undelivered > 0) {
       log.warn(

@@ -61,7 +61,7 @@ export async function startServer(
     if (usage.kind === "write" && usage.limit !== undefined) writeBudget.spend(usage.installationId).catch(() => {});
   });
   const blobs = new DatabaseBlobs(database);
-  const artifacts = new Artifacts(redis, settings.keys, operator.storage, process.env);
+  const artifacts = new Artifacts(blobs, redis, settings.keys, operator.storage, process.env);
   const caches = { ancestry: new Ancestry(), sharedRules: new SharedRules() };
   const services = {
     settings,
@@ -80,7 +80,7 @@ export async function startServer(
     runs: new RunQueue(redis),
     ...caches,
   };
-  void artifacts.check().then((warning) => warning !== undefined && log.warn(warning));
+  void artifacts.storage.check().then((warning) => warning !== undefined && log.warn(warning));
   const stopping = new AbortController();
   const preparation = new Preparation(services, stopping.signal);
   const started = preparation.done.then((done) => (done ? startTimers(services) : undefined));
@@ -108,7 +108,7 @@ export async function startServer(
       const finishing = Promise.all([closed, timers.stop(), services.runs.close()]);
       await within(STOP_WITHIN_MS, finishing).catch(() => {});
       http.closeAllConnections();
-      await artifacts.close();
+      await artifacts.storage.close();
       redis.disconnect();
       await within(STOP_WITHIN_MS, database.close()).catch(() => {});
       release?.();

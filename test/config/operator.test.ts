@@ -21,7 +21,7 @@ it("needs no file, and takes an empty one", async () => {
       sandbox: "auto",
       pluginCacheDir: null,
       providerMirror: null,
-      storage: { kind: "redis" },
+      storage: { kind: "database" },
       retention: { auditMs: 400 * 86_400_000, evidenceMs: 400 * 86_400_000, logsMs: 30 * 86_400_000 },
       binaries: [],
       ssh: [],
@@ -91,6 +91,10 @@ it.each([
   expect(result.ok).toBe(false);
   expect(JSON.stringify(result)).toContain(message);
   expect(JSON.stringify(result)).not.toContain("canary");
+});
+
+it.each(["database", "redis"])("takes `storage: %s` for the database", async (word) => {
+  expect(await read(`storage: ${word}`)).toMatchObject({ value: { storage: { kind: "database" } } });
 });
 
 it("reads secrets, the sandbox, the cache and the storage", async () => {

@@ -20,7 +20,8 @@ test("a plan stored in S3 is applied after PLANLOCK_KEY has rotated, and its log
   const pull = await e.open(e.stack("a", value("x", 1)));
   await approved(pull);
   const planId = planIdOf(pull, "a");
-  expect([...(await it.redis.keys("planlock:bundle:*")), ...(await it.redis.keys("planlock:log:*"))]).toEqual([]);
+  const rows = await it.database.sql.selectFrom("blobs").select("kind").distinct().select("bytes").execute();
+  expect(rows.map(({ kind, bytes }) => `${kind} ${bytes}`).sort()).toEqual(["bundle 0", "diff 0", "log 0"]);
 
   const newest = randomBytes(32).toString("hex");
   for (const program of [...it.workers, ...it.servers]) await program.end();

@@ -80,7 +80,7 @@ describe("a started apply", () => {
     const { child } = bench.workerProcess();
     const run = await bench.offer(await bench.planned(await bench.stack(gate.files)));
     await gate.reached();
-    run.failing = ["heartbeat", "result"];
+    run.failing = ["heartbeat", "log", "result"];
     await bench.stopRedis();
     child.kill("SIGTERM");
     await gate.open();
@@ -91,13 +91,15 @@ describe("a started apply", () => {
     expect(results).toHaveLength(1);
     expect(await readFile(join(outbox, results[0]!), "latin1")).not.toContain("applied");
 
-    run.failing = [];
+    run.failing = ["log"];
     await Promise.all([bench.worker(), bench.worker()]);
     expect(await bench.outcomeOf(run)).toMatchObject({ kind: "applied", state: { size: 2 } });
     expect(await readdir(outbox)).toEqual(results);
-    await bench.startRedis();
+    expect(bench.processLog.join()).toMatch(/log stays in the outbox.*status 503/);
+    run.failing = [];
     await eventually(async () => expect(await readdir(outbox)).toEqual([]));
     expect(String(await bench.artifacts.readLog(run.id))).toContain("Apply complete!");
+    await bench.startRedis();
     const stack = await bench.stack({});
     expect(await bench.run({ kind: "plan", stack, preview: true })).toMatchObject({ summary: { hasChanges: false } });
   });
@@ -210,6 +212,18 @@ it("asks for another attempt when git is unreachable", async () => {
   const stack = await bench.stack(SIMPLE);
   bench.remote.cloneUrl += "-gone";
   expect(await bench.run({ kind: "plan", stack, preview: false })).toMatchObject({ kind: "retry" });
+});
+
+it("asks for another attempt when the bundle cannot be stored", async () => {
+  const bench = await startBench();
+  await bench.worker("worker", { leaseMs: 200 });
+  const job = { kind: "plan", stack: await bench.stack(SIMPLE), preview: false, given: {} } as const;
+  expect(await bench.run(job, { failing: ["bundle"] })).toMatchObject({
+    kind: "retry",
+    problem: { remedy: expect.stringContaining("database is up") },
+  });
+  expect(bench.processLog.join()).toMatch(/The bundle cannot get to or from the database \(status 503\)/);
+  expect(await bench.stored("bundle")).toEqual([]);
 });
 
 it("says at start that its key is rejected or Vault is not set up, and leaves its pool to others", async () => {

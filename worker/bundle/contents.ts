@@ -1,7 +1,7 @@
 import { lstat, readdir } from "node:fs/promises";
 import { relative } from "node:path";
 import type { Checked, Problem } from "../../src/domain/text/problem.ts";
-import { SMALLER_BUNDLE_REMEDY } from "../../src/protocol/artifacts/artifacts.ts";
+import { SMALLER_BUNDLE_REMEDY } from "../../src/protocol/artifacts/run-artifacts.ts";
 import { errorCode, unlessMissing } from "../faults.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";
 import { type Entry, isUnchanged, type Snapshot, takeSnapshot, TooManyEntries } from "./snapshot.ts";

@@ -1,7 +1,8 @@
 import type { Redis } from "ioredis";
 import type { Logger } from "pino";
 import { refusedResult } from "../../src/domain/runs/refused-result.ts";
-import type { Artifacts } from "../../src/protocol/artifacts/artifacts.ts";
+import { StorageFault } from "../../src/protocol/artifacts/blobs.ts";
+import type { RunArtifacts } from "../../src/protocol/artifacts/run-artifacts.ts";
 import { noteRefusedResult } from "../../src/protocol/runs/refused-results.ts";
 import { faultName } from "../faults.ts";
 import type { ServerClient } from "./server-client.ts";
@@ -9,12 +10,17 @@ import { type RunResult, spoolName, type Spool } from "./spool.ts";
 
 const MAX_REFUSED_DELAY_MS = 5 * 60_000;
 
+type Part = "errored state" | "diff" | "log";
+
 export interface Delivery {
   readonly name: string;
   readonly result: RunResult;
   /** Whether it would survive this process. */
-  readonly spooled: boolean;
-  stored: boolean;
+  spooled: boolean;
+  /** What is stored already, and is not sent again. */
+  readonly stored: Set<Part>;
+  /** Why the rest could not be, as last logged. */
+  storeFault?: string;
   reported: boolean;
   /** It is being sent, or is held back until `send`. */
   busy: boolean;
@@ -23,19 +29,19 @@ export interface Delivery {
 }
 
 /**
- * Gets each run's log, diff, errored state and result to Redis and the server, however long they are away. Every step
- * may be repeated, so it does no harm when two workers that share a spool deliver the same result.
+ * Gets each run's log, diff, errored state and result to the servers, however long they or the database are away. Every
+ * step may be repeated, so it does no harm when two workers that share a spool deliver the same result.
  */
 export class Outbox {
   readonly #spool: Spool;
-  readonly #artifacts: Artifacts;
+  readonly #artifacts: RunArtifacts;
   readonly #server: ServerClient;
   readonly #redis: Redis;
   readonly #log: Logger;
   readonly #pending = new Map<string, Delivery>();
   readonly #unreadable = new Set<string>();
 
-  constructor(spool: Spool, artifacts: Artifacts, server: ServerClient, redis: Redis, log: Logger) {
+  constructor(spool: Spool, artifacts: RunArtifacts, server: ServerClient, redis: Redis, log: Logger) {
     this.#spool = spool;
     this.#artifacts = artifacts;
     this.#server = server;
@@ -46,7 +52,7 @@ export class Outbox {
   /** Keeps the result, and holds it back until `send`. With a full disk it is still delivered from memory. */
   async keep(result: RunResult): Promise<Delivery> {
     const name = spoolName(result.runId);
-    const delivery = { name, result, spooled: false, stored: false, reported: false, busy: true };
+    const delivery: Delivery = { name, result, spooled: false, stored: new Set(), reported: false, busy: true };
     this.#pending.set(name, delivery);
     try {
       await this.#spool.write(name, result);
@@ -60,13 +66,14 @@ export class Outbox {
 
   /** Makes one attempt. `flush` retries what fails. */
   async send(delivery: Delivery): Promise<void> {
-    const { name, result } = delivery;
+    const { name } = delivery;
     delivery.busy = true;
     try {
-      // The log goes first, since the report points to it. A Redis that is away does not hold the report up.
-      delivery.stored ||= await this.#store(result);
+      // The state and the log go first, since the report points to them. If they fail, the report still goes: a bucket
+      // that is away must not turn an apply's outcome into an unknown one. The spool keeps all until all has arrived.
+      const stored = await this.#store(delivery);
       delivery.reported ||= await this.#report(delivery);
-      if (!delivery.stored || !delivery.reported) return;
+      if (!stored || !delivery.reported) return;
       if (delivery.spooled) await this.#spool.remove(name);
       this.#pending.delete(name);
     } finally {
@@ -108,7 +115,7 @@ export class Outbox {
       this.#log.error(about, `${summary} ${remedy}`);
     }
     // The connection reports its own outages, and the next refusal notes it again.
-    await noteRefusedResult(this.#redis, result.runId, status).catch(() => {});
+    void noteRefusedResult(this.#redis, result.runId, status).catch(() => {});
     return false;
   }
 
@@ -119,20 +126,29 @@ export class Outbox {
       this.#unreadable.add(name);
       this.#log.warn({ name }, "A result in the outbox is of a later version, or its key is not in PLANLOCK_KEY.");
     } else if (result !== "gone" && !this.#pending.has(name)) {
-      this.#pending.set(name, { name, result, spooled: true, stored: false, reported: false, busy: false });
+      this.#pending.set(name, { name, result, spooled: true, stored: new Set(), reported: false, busy: false });
     }
   }
 
-  async #store({ runId, report, log, erroredState, diff }: RunResult): Promise<boolean> {
+  /** The errored state comes first, as a database that is nearly full may have room for only one. */
+  async #store(delivery: Delivery): Promise<boolean> {
+    const { runId, report, log, erroredState, diff } = delivery.result;
+    const [artifacts, unlessPresent] = [this.#artifacts, report?.outcome.kind === "retry"];
+    const once = async (part: Part, store: () => Promise<void>): Promise<void> => {
+      if (!delivery.stored.has(part)) await store();
+      delivery.stored.add(part);
+    };
     try {
-      if (erroredState !== null) await this.#artifacts.storeErroredState(runId, erroredState);
+      if (erroredState !== null) await once("errored state", () => artifacts.storeErroredState(runId, erroredState));
       await Promise.all([
-        diff && this.#artifacts.storeDiff(diff.repositoryId, runId, diff.compressed),
-        this.#artifacts.storeLog(runId, log, { unlessPresent: report?.outcome.kind === "retry" }),
+        diff && once("diff", () => artifacts.storeDiff(diff.repositoryId, runId, diff.compressed)),
+        once("log", () => artifacts.storeLog(runId, log, { unlessPresent })),
       ]);
       return true;
     } catch (error) {
-      this.#log.debug({ runId, fault: faultName(error) }, "A run's log could not be stored; it stays in the outbox.");
+      const [fault, details] = [faultName(error), error instanceof StorageFault ? ` ${error.message}` : ""];
+      if (fault !== delivery.storeFault) this.#log.warn({ runId, fault }, `A run's log stays in the outbox.${details}`);
+      delivery.storeFault = fault;
       return false;
     }
   }

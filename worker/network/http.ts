@@ -10,8 +10,9 @@ const DIRECT = { http: new HttpAgent(KEEP_ALIVE), https: new HttpsAgent(KEEP_ALI
 
 interface RequestOptions {
   headers: Record<string, string>;
-  /** With a body the request is a POST, and without one a GET. */
+  /** With `json` the request is a POST, with `put` a PUT, and with neither a GET. */
   json?: object | undefined;
+  put?: Buffer | undefined;
   signal: AbortSignal;
   /** Ignores `HTTPS_PROXY` and `HTTP_PROXY`. */
   direct?: boolean;
@@ -23,11 +24,11 @@ interface RequestOptions {
  * One request, with no redirect followed. Not `fetch`, which takes several times the CPU, and would unzip a file that
  * its server labels `Content-Encoding: gzip` and so change its checksum.
  */
-export function send(url: URL, { headers, json, signal, direct, idle }: RequestOptions): Promise<IncomingMessage> {
+export function send(url: URL, { headers, json, put, signal, direct, idle }: RequestOptions): Promise<IncomingMessage> {
   const isSecure = url.protocol === "https:";
   return new Promise((resolve, reject) => {
     const request = (isSecure ? httpsRequest : httpRequest)(url, {
-      method: json === undefined ? "GET" : "POST",
+      method: put ? "PUT" : json ? "POST" : "GET",
       headers: { ...(json && { "content-type": "application/json" }), ...headers },
       agent: (direct ? undefined : proxyAgentFor(url, process.env, signal)) ?? DIRECT[isSecure ? "https" : "http"],
       timeout: idle?.ms,
@@ -44,7 +45,7 @@ export function send(url: URL, { headers, json, signal, direct, idle }: RequestO
       reject(Object.assign(new Error("The proxy refused."), { code: `the proxy answered ${response.statusCode}` }));
       response.destroy();
     });
-    request.end(json && JSON.stringify(json));
+    request.end(put ?? (json && JSON.stringify(json)));
   });
 }
 

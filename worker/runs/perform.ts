@@ -27,7 +27,7 @@ function problemOf(fault: unknown): Problem {
   if (fault instanceof StorageUnreachable) {
     return {
       summary: "The store of plans did not answer.",
-      remedy: `Check that Redis is up and has memory left, and any S3 bucket in \`storage\`, ${again}`,
+      remedy: `Check that the database is up and has room, and any S3 bucket in \`storage\`. The worker's log has the cause. Then comment \`/plan\`.`,
     };
   }
   return { summary: "The worker met an unexpected error.", remedy: `Ask an operator to read the run log, ${again}` };
@@ -36,7 +36,7 @@ function problemOf(fault: unknown): Problem {
 /** The run's log goes to the store too, so it cannot explain a fault of the store. */
 function detailsOf(fault: unknown, runId: string): string {
   if (!(fault instanceof StorageUnreachable)) return `\`planlock logs ${runId}\` has the details.`;
-  return fault.cause instanceof StorageFault ? fault.cause.message : "Check that Redis is up and has memory left.";
+  return fault.cause instanceof StorageFault ? fault.cause.message : "Check that `TMPDIR` has room for a bundle.";
 }
 
 /** The directory is kept until the result is safe on disk. */

@@ -1,6 +1,6 @@
 import type { Keyring } from "../../src/config/environment/keyring.ts";
 import type { Outcome } from "../../src/domain/runs/outcome.ts";
-import type { Artifacts } from "../../src/protocol/artifacts/artifacts.ts";
+import type { RunArtifacts } from "../../src/protocol/artifacts/run-artifacts.ts";
 import type { Lease, ModuleAccess, Remote } from "../../src/protocol/runs/messages.ts";
 import type { GitCache } from "../checkout/git-cache.ts";
 import type { SharedTrees } from "../checkout/shared-trees.ts";
@@ -36,7 +36,7 @@ export interface WorkerServices extends Services {
   trees: SharedTrees;
   /** Reads the repository's files, apart from this process. */
   discovery: DiscoveryProcesses;
-  artifacts: Artifacts;
+  artifacts: RunArtifacts;
   server: ServerClient;
   leftovers: Leftovers;
 }
@@ -79,13 +79,14 @@ export function retryDelayMs(leaseMs: number): number {
   return Math.min(leaseMs / 5, 2000);
 }
 
-/** Rides out a restart of the store, which would otherwise cost a whole plan. */
+/** Rides out a restart of the store or of a server, which would otherwise cost a whole plan. */
 export async function withStorage<T>(operation: () => Promise<T>, { signal }: Run, leaseMs: number): Promise<T> {
-  const deadline = Date.now() + leaseMs;
-  for (;;) {
+  for (let deadline: number | undefined; ;) {
     try {
       return await operation();
     } catch (cause) {
+      // From the first failure, as a large bundle may have been on its way for longer than a lease.
+      deadline ??= Date.now() + leaseMs;
       if (signal.aborted || Date.now() >= deadline)
         throw new StorageUnreachable("The store did not answer.", { cause });
       await pause(retryDelayMs(leaseMs), signal);

@@ -56,7 +56,7 @@ export class Runner {
   run(ticket: Ticket): Promise<void> {
     const interruption = new Interruption();
     return new Promise((makeRoom) => {
-      const running = this.#run({ ticket, lease: randomBytes(16).toString("hex") }, interruption, makeRoom)
+      const running = this.#run({ ticket, lease: randomBytes(16).toString("hex"), protocol: 2 }, interruption, makeRoom)
         // A failed job would put its error's message in Redis.
         .catch((error: unknown) => {
           this.#log.error({ runId: ticket.runId, fault: faultName(error) }, "A run could not be settled.");

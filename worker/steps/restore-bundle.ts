@@ -28,7 +28,7 @@ export function withStoredBundle(
     const { stack, run, services, planId, bundleDigest } = state;
     const identity = { repositoryId: run.remote.id, state: stack.state, planId };
     const stored = await withStorage(
-      () => services.artifacts.readBundle(identity, bundleDigest, run.signal),
+      () => services.artifacts.readBundle(identity, bundleDigest, run),
       run,
       services.leaseMs,
     );

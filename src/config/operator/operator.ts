@@ -19,7 +19,7 @@ import { secretRef, type SecretRef } from "./secret-refs.ts";
 import { sshSources } from "./ssh-fields.ts";
 
 export type ProviderMirror = { kind: "directory"; path: string } | { kind: "network"; url: string };
-export type Storage = { kind: "redis" } | { kind: "s3"; bucket: string; prefix: string };
+export type Storage = { kind: "database" } | { kind: "s3"; bucket: string; prefix: string };
 export type Phase = "plan" | "apply";
 
 export interface Secret {
@@ -40,14 +40,15 @@ const providerMirror = z.string(MIRROR_REMEDY).transform((value, context): Provi
   return url?.startsWith("https:") ? { kind: "network", url } : refuse(context, MIRROR_REMEDY);
 });
 
-const STORAGE_REMEDY = "Set it to `redis` or `s3://BUCKET/PREFIX`.";
+const STORAGE_REMEDY = "Set it to `database` or `s3://BUCKET/PREFIX`.";
 
+/** `redis` is in operators' files from when the records were kept there, and means the database. */
 const storage = z
   .string(STORAGE_REMEDY)
-  .regex(/^(redis|s3:\/\/[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](\/[\w=-][\w.=-]*)*\/?)$/, STORAGE_REMEDY)
+  .regex(/^(database|redis|s3:\/\/[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](\/[\w=-][\w.=-]*)*\/?)$/, STORAGE_REMEDY)
   .transform((value): Storage => {
     const [, , bucket, ...prefix] = value.replace(/\/$/, "").split("/");
-    return bucket === undefined ? { kind: "redis" } : { kind: "s3", bucket, prefix: prefix.join("/") };
+    return bucket === undefined ? { kind: "database" } : { kind: "s3", bucket, prefix: prefix.join("/") };
   });
 
 function absolutePath(example: string): z.ZodType<string> {
@@ -138,7 +139,7 @@ const OperatorSettings = OperatorFile.transform(({ ssh = [], ...file }) => {
     pluginCacheDir: file.plugin_cache_dir ?? null,
     /** When set, it is the only source of providers. */
     providerMirror: file.provider_mirror ?? null,
-    storage: file.storage ?? ({ kind: "redis" } satisfies Storage),
+    storage: file.storage ?? ({ kind: "database" } satisfies Storage),
     retention: file.retention ?? DEFAULT_RETENTION,
     /** What `binary` may name besides `tofu` and `terraform`. */
     binaries: file.binaries ?? [],

@@ -1,3 +1,6 @@
+import type { Lease } from "../runs/messages.ts";
+import type { Content } from "./pieces.ts";
+
 export type BlobKind = "bundle" | "diff" | "log" | "evidence-log" | "errored-state";
 
 export interface BlobName {
@@ -5,17 +8,38 @@ export interface BlobName {
   id: string;
 }
 
-export interface PutOptions {
+/** The run that asks. A server lets a worker at a bundle only under the lease of its plan or of its apply. */
+export interface Caller {
+  lease?: Lease | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+export interface PutOptions extends Caller {
   /** Null keeps it for ever. */
   ttlMs: number | null;
-  unlessPresent?: boolean;
-  signal?: AbortSignal | undefined;
+  unlessPresent?: boolean | undefined;
 }
 
 /** What the database has under a name: the bytes, or a note of the bucket that they went to. */
 export type Found =
   | { kind: "stored"; bytes: number; content: AsyncIterable<Buffer> }
   | { kind: "noted"; location: string };
+
+/** The blobs in the database, as a worker has them too, through a server. Each appears whole or not at all. */
+export interface Blobs {
+  put(name: BlobName, content: Content, options: PutOptions): Promise<void>;
+  /** Records that the blob went to a bucket, so that a process with other settings can say so. */
+  note(name: BlobName, location: string, options: PutOptions): Promise<void>;
+  get(name: BlobName, caller?: Caller): Promise<Found | undefined>;
+}
+
+/** What only a server may do. */
+export interface ServerBlobs extends Blobs {
+  /** Keeps a blob for at least `ttlMs` more. False unless the database itself has its bytes. */
+  keep(name: BlobName, ttlMs: number): Promise<boolean>;
+  remove(names: readonly BlobName[]): Promise<void>;
+  prune(now: number): Promise<void>;
+}
 
 /** Its message names the store, the cause and the remedy. It is for operators, and not for GitHub. */
 export class StorageFault extends Error {

@@ -6,6 +6,8 @@ import { seal, unseal } from "./seal.ts";
 
 export const MAX_CHUNK_BYTES = 64 * 1024;
 const CHUNKS_PER_READ = 32;
+/** After its last line. It is memory, and only a lost worker's log is never replaced by the finished one. */
+const KEEP_MS = 24 * 3_600_000;
 /** The field's name gives the format. */
 const FORMAT = "1";
 
@@ -30,12 +32,10 @@ function contextOf(runId: string, offset: number): string {
 export class LiveLogs {
   readonly #redis: Redis;
   readonly #keys: Keyring;
-  readonly #ttlMs: number;
 
-  constructor(redis: Redis, keys: Keyring, ttlMs: number) {
+  constructor(redis: Redis, keys: Keyring) {
     this.#redis = redis;
     this.#keys = keys;
-    this.#ttlMs = ttlMs;
   }
 
   async append(runId: string, chunks: readonly Chunk[]): Promise<void> {
@@ -45,7 +45,7 @@ export class LiveLogs {
       const oldest = Math.max(0, offset + bytes.length - MAX_LOG_BYTES);
       writes.xadd(key, "MINID", oldest, `${offset}-1`, FORMAT, seal(this.#keys, contextOf(runId, offset), bytes));
     }
-    for (const [error] of (await writes.pexpire(key, this.#ttlMs).exec()) ?? []) {
+    for (const [error] of (await writes.pexpire(key, KEEP_MS).exec()) ?? []) {
       if (error !== null && !messageOf(error).includes("equal or smaller")) throw error;
     }
   }

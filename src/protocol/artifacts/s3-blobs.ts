@@ -6,13 +6,14 @@ import { Upload } from "@aws-sdk/lib-storage";
 import type { Environment } from "../../config/environment/environment.ts";
 import { messageOf } from "../../domain/text/text.ts";
 import { type BlobName, type PutOptions, StorageFault } from "./blobs.ts";
+import type { Content } from "./pieces.ts";
 import { type Bucket, clientSettings, describeBucket, remedyFor } from "./s3-settings.ts";
 
 export const PART_BYTES = 8 * 1024 * 1024;
 const PARTS_AT_ONCE = 2;
 const SILENCE_MS = 10_000;
 const REMOVAL_MS = 2000;
-const PRUNED_PER_CALL = 200;
+const MARKS_PER_LISTING = 200;
 const PRUNED_AT_ONCE = 10;
 
 /** All that a mark holds. The SDK prints a warning for an empty body. */
@@ -48,7 +49,7 @@ export class S3Blobs {
     this.#silenceMs = silenceMs;
   }
 
-  put({ kind, id }: BlobName, content: Buffer | AsyncIterable<Buffer>, options: PutOptions): Promise<void> {
+  put({ kind, id }: BlobName, content: Content, options: PutOptions): Promise<void> {
     return this.#explained(`write the ${kind}`, async () => {
       const { ttlMs, unlessPresent, signal } = options;
       const expires = ttlMs === null ? undefined : String(Date.now() + ttlMs).padStart(15, "0");
@@ -96,16 +97,21 @@ export class S3Blobs {
     });
   }
 
-  /** One listing when nothing is due. It needs nothing from Redis, and any number of servers may do it at once. */
+  /** One listing when nothing is due. It needs no database, and any number of servers may do it at once. */
   prune(now: number): Promise<void> {
     return this.#explained("prune", async () => {
-      const due = (await this.#listMarks(PRUNED_PER_CALL)).flatMap((key) => {
-        const [, expires, kind, id] = EXPIRY_MARK.exec(key) ?? [];
-        return Number(expires) <= now ? { mark: `expiry/${expires}.${kind}.${id}`, path: `${kind}/${id}` } : [];
-      });
-      while (due.length > 0) {
-        await Promise.all(due.splice(0, PRUNED_AT_ONCE).map(({ mark, path }) => this.#expire(mark, path, now)));
-      }
+      let after: string | undefined;
+      do {
+        const keys = await this.#listMarks(MARKS_PER_LISTING, after);
+        const due = keys.flatMap((key) => {
+          const [, expires, kind, id] = EXPIRY_MARK.exec(key) ?? [];
+          return Number(expires) <= now ? { mark: `expiry/${expires}.${kind}.${id}`, path: `${kind}/${id}` } : [];
+        });
+        after = due.length > 0 && keys.length === MARKS_PER_LISTING ? keys.at(-1) : undefined;
+        while (due.length > 0) {
+          await Promise.all(due.splice(0, PRUNED_AT_ONCE).map(({ mark, path }) => this.#expire(mark, path, now)));
+        }
+      } while (after !== undefined);
     });
   }
 
@@ -134,9 +140,9 @@ export class S3Blobs {
     await this.#client.deleteObject(this.#object(mark));
   }
 
-  async #listMarks(count: number): Promise<string[]> {
+  async #listMarks(count: number, StartAfter?: string): Promise<string[]> {
     const { Bucket, Key } = this.#object("expiry/");
-    const { Contents = [] } = await this.#client.listObjectsV2({ Bucket, Prefix: Key, MaxKeys: count });
+    const { Contents = [] } = await this.#client.listObjectsV2({ Bucket, Prefix: Key, MaxKeys: count, StartAfter });
     return Contents.flatMap((object) => object.Key ?? []);
   }
 

@@ -10,6 +10,7 @@ import { LastApply } from "../../domain/states/lineage.ts";
  * What a worker and a server say to each other: a POST of JSON to `RUNS_PATH/<step>`, with the worker token as
  * its bearer. Every step may be repeated with the same lease, so a worker retries whatever gets no 2xx answer,
  * except a 400 to anything but a result. `hello` belongs to no run, and only shows whether the token is accepted.
+ * Bundles, logs and states go as artifacts/blob-requests.ts says.
  */
 export const RUNS_PATH = "/internal/v1/runs";
 
@@ -23,7 +24,12 @@ export const Ticket = z.object({ v: z.literal(1), subject: z.string(), runId: Ru
 export type Ticket = z.infer<typeof Ticket>;
 
 /** The body of `claim`, `heartbeat` and `start`. The worker invents a random lease for each job that it takes. */
-export const Lease = z.object({ ticket: Ticket, lease: z.string().min(16).max(64) });
+export const Lease = z.object({
+  ticket: Ticket,
+  lease: z.string().min(16).max(64),
+  /** Absent from a worker that keeps plans and logs in Redis. It may finish its runs, and gets no more. */
+  protocol: z.literal(2).optional(),
+});
 export type Lease = z.infer<typeof Lease>;
 
 /** The value of each variable in `inputs`. */

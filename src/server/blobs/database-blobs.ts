@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { Readable } from "node:stream";
 import { sql } from "kysely";
-import type { BlobName, Found, PutOptions } from "../../protocol/artifacts/blobs.ts";
+import type { Part } from "../../protocol/artifacts/blob-requests.ts";
+import type { BlobName, Found, PutOptions, ServerBlobs } from "../../protocol/artifacts/blobs.ts";
 import { type Content, inPieces } from "../../protocol/artifacts/pieces.ts";
 import { type Database, inBatches } from "../database/database.ts";
 import type { Tables } from "../database/tables.ts";
@@ -20,7 +21,7 @@ const LATER_EXPIRY = sql<number | null>`case when blobs.expires_at is null or bl
  * Sealed bytes by name. A small blob is one row, and costs one statement. A large one is written a chunk at a time,
  * and appears when its row is written, last.
  */
-export class DatabaseBlobs {
+export class DatabaseBlobs implements ServerBlobs {
   readonly #database: Database;
   readonly #uploads: Uploads;
 
@@ -30,18 +31,29 @@ export class DatabaseBlobs {
   }
 
   /** Replacing a blob never brings its expiry forward. */
-  async put(name: BlobName, content: Content, options: PutOptions): Promise<void> {
-    const upload = randomUUID();
-    for await (const { position, data, last } of inPieces(content, CHUNK_BYTES)) {
+  put(name: BlobName, content: Content, options: PutOptions): Promise<void> {
+    return this.putPart(name, { upload: randomUUID(), position: 0, last: true }, content, options);
+  }
+
+  /** For a blob that comes in several requests, each to any server. After a failure, its upload cannot go on. */
+  async putPart(name: BlobName, part: Part, content: Content, options: PutOptions): Promise<void> {
+    const upload = `${name.kind}/${name.id}/${part.upload}`;
+    for await (const piece of inPieces(content, CHUNK_BYTES)) {
       options.signal?.throwIfAborted();
+      const [position, last, data] = [part.position + piece.position, part.last && piece.last, piece.data];
       const bytes = position + data.length;
       if (last && position === 0) return this.#write(name, { ...NOWHERE, bytes, data }, options);
-      await this.#uploads.add(upload, position, data);
-      if (last) await this.#publish(name, upload, bytes, options);
+      try {
+        await this.#uploads.add(upload, position, data);
+        if (last) await this.#publish(name, upload, bytes, options);
+      } catch (error) {
+        // If these chunks filled the disk, nothing else could be stored until they were pruned.
+        await this.#uploads.abandon(upload).catch(() => {});
+        throw error;
+      }
     }
   }
 
-  /** Records that the blob went to a bucket, so that a process with other settings can say so. */
   note(name: BlobName, location: string, options: PutOptions): Promise<void> {
     return this.#write(name, { ...NOWHERE, stored_in: location }, options);
   }
@@ -58,6 +70,20 @@ export class DatabaseBlobs {
     if (location !== null) return { kind: "noted", location };
     const content = upload === null ? Readable.from(data ? [asBuffer(data)] : []) : this.#uploads.read(upload, bytes);
     return { kind: "stored", bytes, content };
+  }
+
+  async keep({ kind, id }: BlobName, ttlMs: number): Promise<boolean> {
+    const now = Date.now();
+    const until = now + Math.ceil(ttlMs);
+    const { numUpdatedRows } = await this.#database.sql
+      .updateTable("blobs")
+      .set({ expires_at: sql`case when expires_at < ${until} then ${until} else expires_at end` })
+      .where("kind", "=", kind)
+      .where("id", "=", id)
+      .where("stored_in", "is", null)
+      .where(sql<boolean>`(expires_at is null or expires_at > ${now})`)
+      .executeTakeFirstOrThrow();
+    return numUpdatedRows > 0;
   }
 
   /** The chunks of a large one go with the next pruning. */

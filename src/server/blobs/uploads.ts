@@ -40,7 +40,7 @@ export class Uploads {
 
   /** Call it in the transaction that makes a blob name the upload. Throws unless it has all of its bytes. */
   async finish(upload: string, bytes: number): Promise<void> {
-    const wasOpen = await this.close(upload);
+    const wasOpen = await this.#close(upload);
     const { stored } = await this.#database.sql
       .selectFrom("blob_chunks")
       .select(sql<number | null>`sum(length(data))`.as("stored"))
@@ -49,15 +49,9 @@ export class Uploads {
     if (!wasOpen || stored !== bytes) throw new Error("The upload is incomplete. It has to start again.");
   }
 
-  /** False if it was not open. */
-  async close(upload: string): Promise<boolean> {
-    const { numUpdatedRows } = await this.#database.sql
-      .updateTable("blob_uploads")
-      .set({ open_until: null })
-      .where("upload", "=", upload)
-      .where("open_until", "is not", null)
-      .executeTakeFirstOrThrow();
-    return numUpdatedRows > 0;
+  /** Deletes an upload, unless it was finished after all. */
+  async abandon(upload: string): Promise<void> {
+    if (await this.#close(upload)) await this.#delete(upload);
   }
 
   /** Holds no connection between chunks. Throws, and never just ends, if they are pruned meanwhile. */
@@ -93,6 +87,17 @@ export class Uploads {
     for (let found = await garbage.execute(); found.length > 0; found = await garbage.execute()) {
       for (const { upload } of found) await this.#delete(upload);
     }
+  }
+
+  /** False if it was not open. */
+  async #close(upload: string): Promise<boolean> {
+    const { numUpdatedRows } = await this.#database.sql
+      .updateTable("blob_uploads")
+      .set({ open_until: null })
+      .where("upload", "=", upload)
+      .where("open_until", "is not", null)
+      .executeTakeFirstOrThrow();
+    return numUpdatedRows > 0;
   }
 
   async #delete(upload: string): Promise<void> {

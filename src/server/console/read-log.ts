@@ -1,8 +1,11 @@
 import type { RunSummary } from "../../domain/runs/run-history.ts";
 import { ArtifactUnreadable, type Artifacts } from "../../protocol/artifacts/artifacts.ts";
+import { within } from "../deadline.ts";
 
 /** A run that was dropped goes on until its worker hears of it, and stores its log only then. */
 const LATE_LOG_MS = 120_000;
+const LIVE_WITHIN_MS = 2000;
+const REDIS_AWAY = "Redis does not answer, so new lines cannot be shown. The whole log comes when it is stored.";
 
 export interface LogPart {
   text: string;
@@ -33,7 +36,8 @@ export async function readLogFrom(
 ): Promise<LogPart> {
   const finished = ending === null ? undefined : await finishedLog(artifacts, id);
   if (finished !== undefined) return finished;
-  const chunks = await artifacts.live.read(id, offset);
+  const chunks = await within(LIVE_WITHIN_MS, artifacts.live.read(id, offset)).catch(() => undefined);
+  if (chunks === undefined) return { text: "", whole: false, next: offset, notice: REDIS_AWAY };
   if (chunks === "unreadable")
     return { text: "", whole: false, next: null, notice: new ArtifactUnreadable("log").message };
   const [first, last] = [chunks[0], chunks.at(-1)];

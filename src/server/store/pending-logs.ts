@@ -13,7 +13,7 @@ export function logsForEvidence(event: AuditEvent): PendingLog[] {
 }
 
 /**
- * The logs that evidence needs and that have no lasting copy yet. They are listed with the apply and copied later,
+ * The logs that evidence needs and that would still expire like any other. They are listed with the apply and kept later,
  * so that no apply waits for storage, and a log that a dead worker's successor stores is still caught.
  */
 export class PendingLogs {

@@ -5,7 +5,7 @@ import type { Services } from "../services.ts";
 
 type RetentionServices = Pick<Services, "store" | "artifacts" | "operator" | "log">;
 
-/** Copies the logs that evidence needs. A missing log is tried again for as long as evidence is kept. */
+/** Keeps the logs that evidence needs for longer. A missing log is tried again for as long as evidence is kept. */
 export async function keepEvidenceLogs(
   { store, artifacts, operator, log }: RetentionServices,
   now: number,

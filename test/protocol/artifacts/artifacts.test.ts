@@ -1,50 +1,54 @@
-import { Redis } from "ioredis";
-import { expect, it, onTestFinished } from "vitest";
-import {
-  Artifacts,
-  ArtifactUnreadable,
-  BUNDLE_MARGIN_MS,
-  LOG_TTL_MS,
-} from "../../../src/protocol/artifacts/artifacts.ts";
+import { expect, it } from "vitest";
+import { DEFAULT_RETENTION } from "../../../src/config/operator/retention.ts";
+import { ArtifactUnreadable } from "../../../src/protocol/artifacts/artifacts.ts";
 import { CappedLog, capLog, MAX_LOG_BYTES } from "../../../src/protocol/artifacts/capped-log.ts";
-import { startPrivateRedis } from "../../../src/toolchain/private-redis.ts";
-import { scratch } from "../../worker/support/bench.ts";
-import { read, store } from "./bundles.ts";
+import { BUNDLE_MARGIN_MS } from "../../../src/protocol/artifacts/run-artifacts.ts";
+import { startBench } from "../../worker/support/bench.ts";
+import { HOUR_MS, read, store } from "./bundles.ts";
 
-async function open() {
-  const server = await startPrivateRedis({ directory: await scratch() });
-  const redis = new Redis(server.url);
-  onTestFinished(async () => {
-    redis.disconnect();
-    await server.stop();
-  });
-  return { redis, artifacts: new Artifacts(redis, [Buffer.alloc(32, 1)]) };
-}
+const { logsMs } = DEFAULT_RETENTION;
 
 it("binds a bundle to its repository, state and plan, and lets it expire after the plan", async () => {
-  const { redis, artifacts } = await open();
+  const { artifacts, blobs, stored } = await startBench();
   const identity = { repositoryId: 1, state: "s", planId: "a" };
   const digest = await store(artifacts, identity, Buffer.from("plan"));
   expect(String(await read(artifacts, identity, digest))).toBe("plan");
-  expect(await redis.pttl("planlock:bundle:a")).toBeGreaterThan(BUNDLE_MARGIN_MS);
-  await redis.copy("planlock:bundle:a", "planlock:bundle:b");
+  const [{ expires_at, data }] = await stored("bundle");
+  expect(expires_at - Date.now()).toBeGreaterThan(BUNDLE_MARGIN_MS);
+  await blobs.put({ kind: "bundle", id: "b" }, Buffer.from(data), { ttlMs: HOUR_MS });
   for (const other of [{ repositoryId: 2 }, { state: "t" }, { planId: "b" }]) {
     expect(await artifacts.readBundle({ ...identity, ...other }, digest)).toEqual({ kind: "unreadable" });
   }
   await artifacts.discardBundles([]);
   await artifacts.discardBundles(["a", "b"]);
-  expect(await redis.dbsize()).toBe(0);
+  expect(await stored("bundle")).toEqual([]);
 });
 
 it("keeps the head and tail of a long log, compressed, for a limited time", async () => {
-  const { redis, artifacts } = await open();
+  const { artifacts, stored } = await startBench();
   await artifacts.storeLog("a", Buffer.from(`head${"x".repeat(3 * MAX_LOG_BYTES)}tail`));
   await artifacts.storeLog("a", Buffer.from("an earlier attempt"), { unlessPresent: true });
   const log = (await artifacts.readLog("a"))!;
   expect(log.length).toBeLessThanOrEqual(MAX_LOG_BYTES);
   expect(String(log).replace(/x+/g, "x")).toMatch(/^headx\n\[[\d,]+ bytes left out]\nxtail$/);
-  expect(await redis.strlen("planlock:log:a")).toBeLessThan(50_000);
-  expect(await redis.pttl("planlock:log:a")).toBeGreaterThan(LOG_TTL_MS / 2);
+  expect((await stored("log"))[0].bytes).toBeLessThan(50_000);
+  await artifacts.prune(Date.now() + logsMs - HOUR_MS);
+  expect(await stored("log")).toHaveLength(1);
+  await artifacts.prune(Date.now() + logsMs);
+  expect(await stored("log")).toEqual([]);
+});
+
+it("keeps a log as evidence without a copy, also when it is delivered again", async () => {
+  const { artifacts, stored, redis } = await startBench();
+  expect(await artifacts.keepLog("a", 3 * logsMs)).toBe(false);
+  await artifacts.storeLog("a", Buffer.from("first"));
+  expect([await artifacts.keepLog("a", 3 * logsMs), await artifacts.keepLog("a", HOUR_MS)]).toEqual([true, true]);
+  await artifacts.storeLog("a", Buffer.from("again"));
+  await artifacts.prune(Date.now() + 2 * logsMs);
+  expect(String(await artifacts.readLog("a"))).toBe("again");
+  expect([await stored("evidence-log"), await redis.dbsize()]).toEqual([[], 0]);
+  await artifacts.prune(Date.now() + 3 * logsMs);
+  expect(await artifacts.readLog("a")).toBeUndefined();
 });
 
 it("caps a log the same way when it arrives in pieces", () => {
@@ -55,16 +59,17 @@ it("caps a log the same way when it arrives in pieces", () => {
 });
 
 it("tells a missing artifact from one that it cannot open", async () => {
-  const { redis, artifacts } = await open();
+  const { artifacts, blobs, stored } = await startBench();
   await artifacts.storeErroredState("a", Buffer.from("state"));
   expect(String(await artifacts.readErroredState("a"))).toBe("state");
   expect(await artifacts.readLog("a")).toBeUndefined();
-  await redis.copy("planlock:errored-state:a", "planlock:log:a");
+  const [{ data }] = await stored("errored-state");
+  await blobs.put({ kind: "log", id: "a" }, Buffer.from(data), { ttlMs: HOUR_MS });
   await expect(artifacts.readLog("a")).rejects.toBeInstanceOf(ArtifactUnreadable);
 });
 
 it("stops reading a bundle at the cap, and points to S3", async () => {
-  const { artifacts } = await open();
+  const { artifacts } = await startBench();
   const mebibyte = Buffer.alloc(2 ** 20);
   async function* endless() {
     for (;;) yield mebibyte;

@@ -1,14 +1,14 @@
-// Prints the peak memory of storing and restoring a large bundle in S3. It needs a build, `weed` and `redis-server`.
+// Prints the peak memory of storing and restoring a large bundle in S3. It needs a build and `weed`.
 import { randomBytes } from "node:crypto";
 import { appendFile, mkdtemp, rm, stat } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { Redis } from "ioredis";
 import { Artifacts } from "../../../dist/src/protocol/artifacts/artifacts.js";
-import { startPrivateRedis } from "../../../dist/src/toolchain/private-redis.js";
+import { DatabaseBlobs } from "../../../dist/src/server/blobs/database-blobs.js";
 import { packPlan, parseBundle, unpackBundle } from "../../../dist/worker/bundle/bundle.js";
 import { RunDirectory } from "../../../dist/worker/run-directory/run-directory.js";
 import { takeSnapshot } from "../../../dist/worker/bundle/snapshot.js";
+import { testDatabase } from "../../support/databases.mjs";
 import { startSeaweed } from "../../support/seaweed.mjs";
 
 const mebibytes = Number(process.argv[2] ?? 400);
@@ -25,14 +25,15 @@ async function measure(step, work) {
 
 const scratch = await mkdtemp(join(tmpdir(), "measure-memory-"));
 const seaweed = await startSeaweed(join(scratch, "seaweed"));
-const redisServer = await startPrivateRedis({ directory: join(scratch, "redis") });
-const redis = new Redis(redisServer.url);
-const artifacts = new Artifacts(redis, keys, { kind: "s3", bucket: seaweed.bucket, prefix: "" }, seaweed.environment);
+const { database, remove } = await testDatabase("embedded");
+const storage = { kind: "s3", bucket: seaweed.bucket, prefix: "" };
+// No live log is written, so there is no Redis.
+const artifacts = new Artifacts(new DatabaseBlobs(database), undefined, keys, storage, seaweed.environment);
 const directory = await RunDirectory.create(keys);
 try {
   const { plan } = directory.paths;
   const before = await takeSnapshot(directory.paths);
-  await measure("idle", () => artifacts.check());
+  await measure("idle", () => artifacts.storage.check());
   for (let written = 0; written < mebibytes; written++) await appendFile(plan, randomBytes(2 ** 20));
   const digest = await measure("store", async () => {
     const packed = await packPlan(directory, before, { secretVars: {}, json: "{}" });
@@ -47,7 +48,6 @@ try {
   });
   console.log(`restored ${(await stat(plan)).size / 2 ** 20} MiB`);
 } finally {
-  redis.disconnect();
-  await Promise.all([artifacts.close(), directory.remove(), seaweed.stop(), redisServer.stop()]);
+  await Promise.all([artifacts.storage.close(), directory.remove(), seaweed.stop(), remove()]);
   await rm(scratch, { recursive: true });
 }

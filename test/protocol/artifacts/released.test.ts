@@ -78,7 +78,7 @@ it.each(["none", "bubblewrap", "user"])("applies the bundles of the first releas
   await startWorkerUnder(estate, sandbox, ["archive"], { operator: { secrets }, environment });
   for (const [path, id] of Object.entries({ app: "none", unit: "real" })) {
     const { job, stored } = plans[path];
-    await estate.redis.set(`planlock:bundle:${job.planId}`, Buffer.from(stored, "base64"));
+    await estate.blobs.put({ kind: "bundle", id: job.planId }, Buffer.from(stored, "base64"), { ttlMs: 600_000 });
     const applied = await estate.apply({ ...job, stack: await stackOf(path, source) });
     expect(applied, applied.log).toMatchObject({ kind: "applied", outputs: { id: { value: id } } });
     expect(applied.state).toMatchObject({ lineage: estate.states.state(path).lineage });

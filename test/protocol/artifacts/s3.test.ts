@@ -11,20 +11,24 @@ import { execa } from "execa";
 import { Redis } from "ioredis";
 import { afterAll, beforeAll, beforeEach, expect, it, onTestFinished } from "vitest";
 import type { Keyring } from "../../../src/config/environment/keyring.ts";
-import {
-  Artifacts,
-  ArtifactUnreadable,
-  BUNDLE_MARGIN_MS,
-  LOG_TTL_MS,
-} from "../../../src/protocol/artifacts/artifacts.ts";
+import { DEFAULT_RETENTION } from "../../../src/config/operator/retention.ts";
+import { Artifacts, ArtifactUnreadable } from "../../../src/protocol/artifacts/artifacts.ts";
+import { BUNDLE_MARGIN_MS } from "../../../src/protocol/artifacts/run-artifacts.ts";
 import { PART_BYTES, S3Blobs } from "../../../src/protocol/artifacts/s3-blobs.ts";
+import { DatabaseBlobs } from "../../../src/server/blobs/database-blobs.ts";
 import { type PrivateRedis, startPrivateRedis } from "../../../src/toolchain/private-redis.ts";
+import { testDatabase } from "../../support/databases.mjs";
 import { startSeaweed } from "../../support/seaweed.mjs";
 import { HOUR_MS, read, store } from "./bundles.ts";
 
 const [OLD, NEW] = [Buffer.alloc(32, 1), Buffer.alloc(32, 2)];
 const PLAN = Buffer.from("CANARY plan");
 const identity = { repositoryId: 1, state: "s", planId: "a" };
+const LOG_TTL_MS = DEFAULT_RETENTION.logsMs;
+
+const { database, remove } = await testDatabase("embedded");
+const inDatabase = new DatabaseBlobs(database);
+const loseNotes = () => database.sql.deleteFrom("blobs").execute();
 
 let directory: string;
 let seaweed: Awaited<ReturnType<typeof startSeaweed>>;
@@ -41,19 +45,19 @@ beforeAll(async () => {
 
 afterAll(async () => {
   redis?.disconnect();
-  await Promise.all([redisServer?.stop(), seaweed?.stop()]);
+  await Promise.all([redisServer?.stop(), seaweed?.stop(), remove()]);
   await rm(directory, { recursive: true, force: true });
 });
 
 beforeEach(async () => {
   prefix = `team/${randomBytes(4).toString("hex")}`;
-  await redis.flushall();
+  await loseNotes();
 });
 
 function open({ keys = [OLD] as Keyring, storage = {}, environment = {} } = {}): Artifacts {
   const bucket = { kind: "s3" as const, bucket: seaweed.bucket, prefix, ...storage };
-  const artifacts = new Artifacts(redis, keys, bucket, { ...seaweed.environment, ...environment });
-  onTestFinished(() => artifacts.close());
+  const artifacts = new Artifacts(inDatabase, redis, keys, bucket, { ...seaweed.environment, ...environment });
+  onTestFinished(() => artifacts.storage.close());
   return artifacts;
 }
 
@@ -73,11 +77,11 @@ async function listen(listener: RequestListener) {
 
 it("stores a bundle in parts, sealed, and tells an altered one from a deleted one", async () => {
   const artifacts = open();
-  expect(await artifacts.check()).toBeUndefined();
+  expect(await artifacts.storage.check()).toBeUndefined();
   const plain = Buffer.concat([PLAN, randomBytes(2 * PART_BYTES)]);
   const digest = await store(artifacts, identity, plain);
   expect(plain.equals((await read(artifacts, identity, digest)) as Buffer)).toBe(true);
-  expect(await redis.exists("planlock:bundle:a")).toBe(0);
+  expect(await inDatabase.get({ kind: "bundle", id: "a" })).toMatchObject({ kind: "noted" });
 
   const { ETag, Body } = await seaweed.client.getObject(object("bundle/a"));
   const sealed = await buffer(Body);
@@ -104,11 +108,13 @@ it("keeps a finished attempt's log and bundle from an earlier attempt", async ()
   const digest = await store(artifacts, identity, PLAN);
   const late = await artifacts.sealBundle(identity, Readable.from([Buffer.from("late")]));
   onTestFinished(() => late.value.close());
-  await expect(artifacts.storeBundle(identity, late.value, HOUR_MS, AbortSignal.abort())).rejects.toThrow(/abort/i);
+  await expect(artifacts.storeBundle(identity, late.value, HOUR_MS, { signal: AbortSignal.abort() })).rejects.toThrow(
+    /abort/i,
+  );
   expect(await read(artifacts, identity, digest)).toEqual(PLAN);
 });
 
-it("prunes bundles and logs when they expire, without Redis, and never an errored state", async () => {
+it("prunes bundles and logs when they expire, without the database, and never an errored state", async () => {
   const artifacts = open();
   await store(artifacts, identity, PLAN);
   await store(artifacts, { ...identity, planId: "renewed" }, PLAN);
@@ -117,7 +123,7 @@ it("prunes bundles and logs when they expire, without Redis, and never an errore
   await artifacts.discardBundles(["spent"]);
   await artifacts.storeLog("a", PLAN);
   await artifacts.storeErroredState("a", PLAN);
-  await redis.flushall();
+  await loseNotes();
 
   await artifacts.prune(Date.now() + BUNDLE_MARGIN_MS);
   const stored = (await objects()).filter((path) => !path.startsWith("expiry/"));
@@ -139,6 +145,14 @@ it("prunes bundles and logs when they expire, without Redis, and never an errore
   expect(await artifacts.readErroredState("a")).toEqual(PLAN);
 });
 
+it("prunes more in one sweep than one listing holds", async () => {
+  const mark = (index: number) => object(`expiry/${String(index).padStart(15, "0")}.log.${index}`);
+  await Promise.all(Array.from({ length: 205 }, (_, index) => seaweed.client.putObject({ ...mark(index), Body: "1" })));
+  await open().storeLog("a", PLAN);
+  await open().prune(Date.now());
+  expect(await objects()).toEqual(["expiry/TIME.log.a", "log/a"]);
+});
+
 it("opens what an old key sealed for as long as that key is in the ring", async () => {
   const digest = await store(open(), identity, PLAN);
   await open().storeLog("a", PLAN);
@@ -148,8 +162,8 @@ it("opens what an old key sealed for as long as that key is in the ring", async 
   await expect(open({ keys: [NEW] }).readLog("a")).rejects.toBeInstanceOf(ArtifactUnreadable);
 });
 
-it("still finds, and discards, what Redis held before the switch", async () => {
-  const before = new Artifacts(redis, [OLD]);
+it("still finds, and discards, what the database held before the switch", async () => {
+  const before = new Artifacts(inDatabase, redis, [OLD]);
   const digest = await store(before, identity, PLAN);
   await before.storeLog("a", PLAN);
   await before.storeErroredState("a", PLAN);
@@ -157,6 +171,8 @@ it("still finds, and discards, what Redis held before the switch", async () => {
   await after.storeLog("a", Buffer.from("late"), { unlessPresent: true });
   const found = [read(after, identity, digest), after.readLog("a"), after.readErroredState("a")];
   expect(await Promise.all(found)).toEqual([PLAN, PLAN, PLAN]);
+  await after.storeLog("a", Buffer.from("newer"));
+  expect(String(await after.readLog("a"))).toBe("newer");
   await after.discardBundles(["a"]);
   expect(await read(after, identity, digest)).toBe("missing");
 });
@@ -165,7 +181,9 @@ it("names both stores when two processes disagree", async () => {
   const worker = open();
   const digest = await store(worker, identity, PLAN);
   await worker.storeLog("a", PLAN);
-  await expect(new Artifacts(redis, [OLD]).readLog("a")).rejects.toThrow(`${worker.location}, and is not in Redis`);
+  await expect(new Artifacts(inDatabase, redis, [OLD]).readLog("a")).rejects.toThrow(
+    `${worker.storage.location}, and is not in the database`,
+  );
   await expect(read(open({ storage: { prefix: "other" } }), identity, digest)).rejects.toMatchObject({
     code: "StoredElsewhere",
     message: expect.stringContaining("is not in s3://planlock/other at 127.0.0.1:"),
@@ -179,7 +197,7 @@ it.each([
   { environment: { AWS_ENDPOINT_URL_S3: "no address" }, remedy: "AWS_ENDPOINT_URL_S3" },
 ])("never takes a bucket that it cannot use for an empty one: $remedy", async ({ remedy, ...settings }) => {
   const artifacts = open(settings);
-  expect(await artifacts.check()).toContain(remedy);
+  expect(await artifacts.storage.check()).toContain(remedy);
   await expect(artifacts.readBundle(identity, "")).rejects.toThrow(remedy);
   await expect(artifacts.readLog("a")).rejects.toThrow(remedy);
 });
@@ -218,13 +236,12 @@ it("gives up on a store that goes silent, before or during an answer", async () 
 it("loads the SDK only for a bucket, and prints nothing", async () => {
   const script = `
     import { createRequire } from "node:module";
-    import { Artifacts } from "./dist/src/protocol/artifacts/artifacts.js";
+    import { RunArtifacts } from "./dist/src/protocol/artifacts/run-artifacts.js";
     const loaded = () => Object.keys(createRequire(import.meta.url).cache).some((path) => path.includes("@aws-sdk"));
-    for (const storage of [{ kind: "redis" }, { kind: "s3", bucket: "planlock", prefix: "" }]) {
-      const artifacts = new Artifacts(undefined, [], storage, process.env);
-      await artifacts.prune(0);
-      console.log(await artifacts.check(), loaded());
-      await artifacts.close();
+    for (const storage of [{ kind: "database" }, { kind: "s3", bucket: "planlock", prefix: "" }]) {
+      const artifacts = new RunArtifacts(undefined, undefined, [], storage, process.env);
+      console.log(await artifacts.storage.check(), loaded());
+      await artifacts.storage.close();
     }`;
   const options = { env: seaweed.environment, extendEnv: false, all: true } as const;
   const { all } = await execa(process.execPath, ["--input-type=module", "--eval", script], options);

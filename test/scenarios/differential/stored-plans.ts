@@ -4,14 +4,15 @@ import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { extract } from "tar";
 import { Artifacts } from "../../../src/protocol/artifacts/artifacts.ts";
-import { KEYS } from "../../../src/server/store/keys.ts";
+import { DatabaseBlobs } from "../../../src/server/blobs/database-blobs.ts";
 import { parseBundle } from "../../../worker/bundle/bundle.ts";
 import { until } from "../../support/installation.mjs";
 import { conclusions, rowOf, summaryOf } from "../../support/people.mjs";
 
 export const TIMEOUT_MS = 300_000;
 
-const artifactsOf = ({ redis, shared }) => new Artifacts(redis, [Buffer.from(shared.PLANLOCK_KEY, "hex")]);
+const artifactsOf = ({ database, redis, shared }) =>
+  new Artifacts(new DatabaseBlobs(database), redis, [Buffer.from(shared.PLANLOCK_KEY, "hex")]);
 
 /** The ends of the run logs that a comment points to. */
 export async function logsNamedIn(installation, comment) {
@@ -34,7 +35,7 @@ async function planFile(installation, identity, digest) {
  * apply would be given, or else the `failure` that left it with no plan.
  */
 export async function storedPlans(installation, repo, pull) {
-  const key = KEYS.record({ repositoryId: repo.id, kind: "pull", number: pull.number });
+  const subject = { repositoryId: repo.id, kind: "pull", number: pull.number };
   const record = await until(
     () => `#${pull.number} is planned. ${summaryOf(pull)}`,
     async () => {
@@ -48,7 +49,7 @@ export async function storedPlans(installation, repo, pull) {
         throw new Error(`A run threw. ${warning}${await logsNamedIn(installation, warning)}`);
       }
       if (["missing", "pending"].includes(conclusions(pull.checks())[0])) return undefined;
-      const record = JSON.parse(await installation.redis.hget(key, "json"));
+      const record = await installation.store.records.record(subject);
       return record.runs.length === 0 && record;
     },
     TIMEOUT_MS,

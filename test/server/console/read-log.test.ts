@@ -4,8 +4,8 @@ import { Artifacts } from "../../../src/protocol/artifacts/artifacts.ts";
 import { readLogFrom } from "../../../src/server/console/read-log.ts";
 import { startBench } from "../../worker/support/bench.ts";
 
-test("a lost worker's lines remain and are said to be only a part, until its finished log comes", async () => {
-  const { redis, artifacts } = await startBench();
+test("a lost worker's lines remain and are said to be only a part, until its finished log comes, which needs no Redis", async () => {
+  const { blobs, redis, artifacts, stopRedis } = await startBench();
   const [running, lost] = [null, { at: 0, outcome: null }].map((ending) => ({ id: "lost", ending }));
   await artifacts.live.append("lost", [{ offset: 2000, bytes: Buffer.from("Creating…\n") }]);
   expect(await readLogFrom(artifacts, running, 0, 0)).toEqual({
@@ -26,6 +26,12 @@ test("a lost worker's lines remain and are said to be only a part, until its fin
     notice: expect.stringContaining("only what the worker sent"),
   });
 
+  await stopRedis();
+  expect(await readLogFrom(artifacts, running, 2012, 0)).toMatchObject({
+    next: 2012,
+    notice: expect.stringContaining("Redis does not answer"),
+  });
+
   await artifacts.storeLog("lost", Buffer.from("All of it\n"));
   expect(await readLogFrom(artifacts, lost, 2012, 0)).toEqual({
     text: "All of it\n",
@@ -33,7 +39,7 @@ test("a lost worker's lines remain and are said to be only a part, until its fin
     next: null,
     notice: null,
   });
-  const rekeyed = new Artifacts(redis, [randomBytes(32)], { kind: "redis" }, {});
+  const rekeyed = new Artifacts(blobs, redis, [randomBytes(32)]);
   expect(await readLogFrom(rekeyed, lost, 0, 0)).toMatchObject({
     text: "",
     notice: expect.stringContaining("PLANLOCK_KEY"),

@@ -57,7 +57,7 @@ describe.each(BINARIES)("with %s", (binary) => {
     await planner.drain();
     expect(job.binaryVersion).toMatch(new RegExp(`^${binary} 1\\.\\d+\\.\\d+$`));
     expect(bench.states.state("app")).toBeUndefined();
-    expect((await bench.redis.getBuffer(`planlock:bundle:${job.planId}`))!.length).toBeLessThan(100_000);
+    expect((await bench.stored("bundle")).find(({ id }) => id === job.planId).bytes).toBeLessThan(100_000);
 
     await writeFile(outside, "at apply time");
     await bench.worker("applier");
@@ -139,7 +139,7 @@ describe.each(BINARIES)("with %s", (binary) => {
     expect(await bench.outcomeOf(run)).toMatchObject({ kind: "apply-failed", erroredState: true });
     const state = JSON.parse(String(await bench.artifacts.readErroredState(run.id)));
     expect(state.resources).toMatchObject([{ type: "terraform_data", name: "a" }]);
-    expect(await bench.redis.pttl(`planlock:errored-state:${run.id}`)).toBe(-1);
+    expect(await bench.stored("errored-state")).toMatchObject([{ id: run.id, expires_at: null }]);
   });
 
   it("carries files that the plan generated, and the modules that it fetched", async () => {
@@ -186,7 +186,8 @@ it("never asks to start with a bundle that is missing, altered, another stack's,
   expect(await refusal({ ...job, binaryVersion: "tofu 1.0.0" })).toContain("made by `tofu 1.0.0`");
   expect(await refusal({ ...job, stack: { ...job.stack, state: "f".repeat(16) } })).toContain("cannot be opened");
   expect(await refusal({ ...job, counts: { ...job.counts, add: 0 } })).toContain("counts that were approved");
-  await bench.redis.append(`planlock:bundle:${job.planId}`, "x");
+  const { data } = (await bench.stored("bundle")).find(({ id }) => id === job.planId);
+  await bench.blobs.put({ kind: "bundle", id: job.planId }, Buffer.concat([data, Buffer.from("x")]), { ttlMs: 1 });
   expect(await refusal(job)).toContain("altered");
   await bench.artifacts.discardBundles([job.planId]);
   expect(await refusal(job)).toContain("missing");

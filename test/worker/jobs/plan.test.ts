@@ -97,7 +97,7 @@ it("stores no bundle for a preview or an empty plan, and gives equal plans one f
   const empty = await plan({ "app/main.tf": HTTP_BACKEND });
   expect(empty.outcome).toMatchObject({ summary: { hasChanges: false, bundleDigest: null } });
   const preview = await plan({ "app/main.tf": `${HTTP_BACKEND}resource "terraform_data" "a" {}` }, {}, true);
-  expect(await bench.redis.keys("planlock:bundle:*")).toEqual([]);
+  expect(await bench.stored("bundle")).toEqual([]);
   const real = await plan({});
   if (real.outcome.kind !== "planned") throw new Error(real.log);
   expect(real.outcome.summary.bundleDigest).toMatch(/^[0-9a-f]{64}$/);

@@ -14,9 +14,11 @@ import type { Settings, Stack } from "../../../src/domain/stacks/stack.ts";
 import { Artifacts } from "../../../src/protocol/artifacts/artifacts.ts";
 import { connectRedis } from "../../../src/protocol/queue/connection.ts";
 import type { Job } from "../../../src/protocol/runs/messages.ts";
+import { DatabaseBlobs } from "../../../src/server/blobs/database-blobs.ts";
 import { RunQueue } from "../../../src/server/queue/runs.ts";
 import { startPrivateRedis } from "../../../src/toolchain/private-redis.ts";
 import { type RunningWorker, startWorker } from "../../../worker/worker.ts";
+import { testDatabase } from "../../support/databases.mjs";
 import { sampleStack } from "../../support/samples.ts";
 import { type ServedRun, startProtocolServer } from "./protocol-server.ts";
 
@@ -78,7 +80,7 @@ const WORKER_PROGRAM = `
 
 export type Bench = Awaited<ReturnType<typeof startBench>>;
 
-/** Real Redis, git and state backend around a worker, with a scripted server. It ends with the test. */
+/** Real Redis, database, git and state backend around a worker, with a scripted server. It ends with the test. */
 export async function startBench() {
   const root = await scratch();
   const keys: Keyring = [randomBytes(32)];
@@ -96,7 +98,9 @@ export async function startBench() {
   const queue = new RunQueue(redis);
   const states = await startStateServer();
   const remote = { id: 7, owner: "acme", name: "infra", cloneUrl: `file://${repository}`, token: TOKEN };
-  const server = await startProtocolServer(keys, remote);
+  const { database, remove: removeDatabase } = await testDatabase("embedded");
+  const blobs = new DatabaseBlobs(database);
+  const server = await startProtocolServer(keys, remote, blobs);
   const operatorFile = join(root, "operator.yml");
   // Most tests watch a run through files outside its directory. Those in sandbox/ choose a sandbox.
   const configure = (operator: object = {}) => {
@@ -115,6 +119,7 @@ export async function startBench() {
     await queue.close();
     redis.disconnect();
     await Promise.all([server.stop(), states.stop(), redisServer.stop()]);
+    await removeDatabase();
   });
 
   const settings = (name: string): WorkerSettings => ({
@@ -150,7 +155,10 @@ export async function startBench() {
     settings,
     offer,
     outcomeOf,
-    artifacts: new Artifacts(redis, keys),
+    blobs,
+    /** The rows of `blobs` of one kind. */
+    stored: (kind: string) => database.sql.selectFrom("blobs").selectAll().where("kind", "=", kind).execute(),
+    artifacts: new Artifacts(blobs, redis, keys),
     stopRedis: () => redisServer.stop(),
     async startRedis() {
       redisServer = await startPrivateRedis({ directory: join(root, "redis"), port: redisServer.port });

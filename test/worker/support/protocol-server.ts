@@ -1,8 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { Hono } from "hono";
+import { pino } from "pino";
 import { isToken, type Keyring } from "../../../src/config/environment/keyring.ts";
 import { serveOnLoopback } from "../../../src/demo/github/loopback.ts";
 import type { Outcome } from "../../../src/domain/runs/outcome.ts";
+import { BLOBS_PATH } from "../../../src/protocol/artifacts/blob-requests.ts";
 import {
   type Job,
   Lease,
@@ -11,6 +13,8 @@ import {
   Report,
   RUNS_PATH,
 } from "../../../src/protocol/runs/messages.ts";
+import { blobRoutes } from "../../../src/server/api/blobs.ts";
+import type { DatabaseBlobs } from "../../../src/server/blobs/database-blobs.ts";
 
 /** What the server will answer for one run, and what it has heard. */
 export interface ServedRun {
@@ -18,7 +22,7 @@ export interface ServedRun {
   job: Job;
   heartbeat: "wanted" | "cancelled" | "forgotten";
   start: "started" | "dropped";
-  /** Steps that get a 503. */
+  /** Steps that get a 503. A kind of blob, such as `log`, stands for the requests about the run's own. */
   failing: string[];
   modules?: ModuleAccess;
   beforeAnswer?: (step: string) => Promise<void>;
@@ -30,11 +34,23 @@ export function timesAsked(run: ServedRun, step: string): number {
   return run.requests.filter((request) => request.step === step).length;
 }
 
-export async function startProtocolServer(keys: Keyring, remote: Remote) {
+/** The steps are scripted. Blobs go through the real routes into a real database. */
+export async function startProtocolServer(keys: Keyring, remote: Remote, blobs: DatabaseBlobs) {
   const runs = new Map<string, ServedRun>();
-  const router = new Hono().post(`${RUNS_PATH}/:step`, async (context) => {
+  const planOf = async ({ ticket }: Lease) => {
+    const { id, job } = runs.get(ticket.runId)!;
+    return job.kind === "apply" ? { applies: job.planId } : { makes: id };
+  };
+  const router = new Hono().use(async (context, next) => {
     const token = context.req.header("authorization")?.replace("Bearer ", "") ?? "";
-    if (!isToken(keys, "worker-token", token)) return context.json({}, 401);
+    return isToken(keys, "worker-token", token) ? next() : context.json({}, 401);
+  });
+  router.use(`${RUNS_PATH}${BLOBS_PATH}/:kind/:id`, async (context, next) => {
+    const { kind, id } = context.req.param();
+    return runs.get(id)?.failing.includes(kind) ? context.json({}, 503) : next();
+  });
+  router.route(RUNS_PATH + BLOBS_PATH, blobRoutes(blobs, planOf, pino({ enabled: false })));
+  router.post(`${RUNS_PATH}/:step`, async (context) => {
     const step = context.req.param("step");
     if (step === "hello") return context.json({});
     const body: unknown = await context.req.json();

@@ -1,0 +1,57 @@
+import { randomBytes, randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { createServer, request } from "node:http";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { REQUEST_HEADER } from "../../src/protocol/artifacts/blob-requests.ts";
+import { approved, command, newRepository, planIdOf, useInstallation, value } from "../support/scenario.ts";
+
+const it = useInstallation({ servers: 2, workers: 0, misbehaves: false, operator: { storage: "redis" } });
+
+/** The requests for blobs that passed a proxy with nginx's default limit, which sends each to the other server. */
+const passed = [];
+const front = createServer((incoming, response) => {
+  const { method, headers, url } = incoming;
+  if (Number(headers["content-length"]) > 2 ** 20) return void response.writeHead(413).end();
+  if (url.includes("/blobs/")) passed.push({ method, headers, url });
+  const forwarded = request(it.urls[passed.length % 2] + url, { method, headers }, (reply) =>
+    reply.pipe(response.writeHead(reply.statusCode, reply.headers)),
+  );
+  incoming.pipe(forwarded.on("error", () => response.destroy()));
+});
+
+beforeAll(async () => {
+  await once(front.listen(0, "127.0.0.1"), "listening");
+  await it.addWorker({ PLANLOCK_URL: `http://127.0.0.1:${front.address().port}` });
+});
+afterAll(() => front.close().closeAllConnections());
+
+test("a large plan passes a proxy, outlives Redis and is applied, and a worker can read nothing else", async () => {
+  const e = await newRepository(it);
+  // A plan file holds its configuration.
+  const padding = (): string => `# ${randomBytes(600_000).toString("base64")}\n`;
+  const pull = await e.open({ ...e.stack("a", value("x", 1)), "a/one.tf": padding(), "a/two.tf": padding() });
+  await approved(pull);
+  const planId = planIdOf(pull, "a");
+  const pieces = passed.filter(({ url }) => url.endsWith(`/bundle/${planId}`));
+  expect(pieces.map(({ method }) => method)).toEqual(["PUT", "PUT"]);
+  expect((await it.redis.keys("*")).filter((key) => /:(bundle|diff|log|stored-in):/.test(key))).toEqual([]);
+
+  const [{ headers, url }] = pieces;
+  const ask = async (method: string, path: string, about: object, authorization = headers.authorization) => {
+    const own = { authorization, [REQUEST_HEADER]: JSON.stringify(about) };
+    return (await fetch(it.urls[0] + path, { method, headers: own })).status;
+  };
+  const ended = { ...JSON.parse(headers[REQUEST_HEADER]), what: { upload: randomUUID(), position: 0, last: true } };
+  const log = url.replace("bundle", "log");
+  expect([await ask("PUT", url, ended), await ask("GET", url, ended), await ask("GET", url, {})]).toEqual([
+    409, 409, 409,
+  ]);
+  expect([await ask("GET", log, ended), await ask("DELETE", url, ended)]).toEqual([404, 404]);
+  expect(await ask("PUT", log, ended, "Bearer wrong")).toBe(401);
+
+  await it.redis.flushall();
+  expect(await command(pull, "author", "/apply")).toContain(`Applied plan \`${planId}\``);
+  expect(e.deployed("a")).toEqual({ x: 1 });
+  expect((await it.cli(["logs", planId])).stdout).toContain("Stored the plan");
+  expect(await it.database.sql.selectFrom("blobs").select("id").where("kind", "=", "bundle").execute()).toEqual([]);
+});

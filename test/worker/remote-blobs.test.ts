@@ -90,11 +90,12 @@ test("a server refuses what is too large, is of no kind of a worker's, or has th
   }
   const past = { upload: randomUUID(), position: MAX_BUNDLE_BYTES.database, last: true };
   expect(await put(`bundle/${id}`, { what: past })).toBe(413);
-  expect(await put(`log/${id}`, {}, Buffer.alloc(PIECE_BYTES + 1))).toBe(413);
   expect(await put(`bundle/${id}`, { lease: undefined })).toBe(409);
   expect(await put(`evidence-log/${id}`, {})).toBe(400);
   expect(await put("log/not-a-run", {})).toBe(400);
   expect(await put(`log/${id}`, { ttlMs: null })).toBe(400);
   expect(await put(`errored-state/${id}`, {})).toBe(400);
+  // Last, because the server then closes the connection.
+  expect(await put(`log/${id}`, {}, Buffer.alloc(PIECE_BYTES + 1))).toBe(413);
   expect(await database.sql.selectFrom("blobs").selectAll().execute()).toEqual([]);
 });

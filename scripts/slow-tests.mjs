@@ -47,6 +47,7 @@ export const SLOW_TESTS = [
   "scenarios/redis-failover",
   "scenarios/refused-results",
   "scenarios/terragrunt",
+  "scenarios/upgrade/upgrade",
   "scenarios/write-budget",
   "worker/binaries/early-variables",
   "worker/binaries/hosted",

@@ -33,6 +33,8 @@ export async function testEnvironment(only) {
     PLANLOCK_TEST_MIRROR: tools.value.mirror,
     PLANLOCK_TEST_CHROMIUM: only ? "" : await ensureChromium(),
     PLANLOCK_TEST_TINYPROXY: only ? "" : await fromDebian("Tinyproxy", ["tinyproxy-bin"], () => onPath("tinyproxy")),
+    PLANLOCK_TEST_STRACE:
+      only || process.platform !== "linux" ? "" : await fromDebian("strace", ["strace"], () => onPath("strace")),
     CHECKPOINT_DISABLE: "1",
     NODE_OPTIONS: options.includes(preload) ? options : `${options} ${preload}`.trim(),
   };

@@ -193,6 +193,7 @@ export async function install({
       await Promise.all(installation.servers.map((server) => server.start()));
       await serversReady();
     },
+    serversReady,
     redisPid: () => redisServer.pid,
     killRedis: () => process.kill(redisServer.pid, "SIGKILL"),
     signalRedis: (signal) => process.kill(redisServer.pid, signal),

@@ -55,3 +55,8 @@ export async function everythingStored({ database, redis }) {
 export async function stampOf({ database }, key) {
   return (await database.sql.selectFrom("records").select("stamp").where("key", "=", key).executeTakeFirst())?.stamp;
 }
+
+/** The ids of the blobs of a kind, such as `bundle`, that the database has a row for. */
+export async function blobIds({ database }, kind) {
+  return (await database.sql.selectFrom("blobs").select("id").where("kind", "=", kind).execute()).map(({ id }) => id);
+}

@@ -34,7 +34,11 @@ async function start({ files = {}, isPublic = false, ...options } = {}) {
     isPublic,
   });
   for (const login of ["reviewer", "colleague"]) repo.setRole(login, "write");
-  const own = { REDIS_URL: "redis://localhost", PLANLOCK_KEY: randomBytes(32).toString("hex") };
+  const own = {
+    DATABASE_URL: "postgres://localhost/planlock",
+    REDIS_URL: "redis://localhost",
+    PLANLOCK_KEY: randomBytes(32).toString("hex"),
+  };
   const { value: settings } = serverSettings({ ...github.environment, ...own });
   const app = new GitHubApp(await createProbot(settings), settings, {
     pause: async () => {},

@@ -40,6 +40,7 @@ async function start(script = [], mintScript = []) {
     WEBHOOK_SECRET: "secret",
     GHE_HOST: new URL(url).host,
     GHE_PROTOCOL: "http",
+    DATABASE_URL: "postgres://localhost/planlock",
     REDIS_URL: "redis://localhost",
     PLANLOCK_KEY: randomBytes(32).toString("hex"),
   });

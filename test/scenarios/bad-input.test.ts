@@ -58,10 +58,20 @@ describe("webhooks", () => {
     sent.destroy();
   });
 
-  test("get a 5xx, not a false success, from a server whose Redis hangs", async () => {
+  test("get a 5xx, not a false success, from a server whose database keeps it waiting", async () => {
+    expect(await it.store.transaction(1, () => post(event))).toBe(503);
+    expect((await fetch(`${it.urls[0]}/healthz`)).status).toBe(200);
+    await until("it is ready again", async () => (await fetch(`${it.urls[0]}/readyz`)).ok);
+  });
+
+  test("are stored while Redis hangs", async () => {
+    const after = "c".repeat(40);
     it.signalRedis("SIGSTOP");
     try {
-      expect(await post(event)).toBe(503);
+      expect(await post(JSON.stringify({ ...JSON.parse(event), after }))).toBe(200);
+      expect(await it.store.announcements.about(1, undefined, ["main"])).toContainEqual(
+        expect.objectContaining({ after }),
+      );
       expect((await fetch(`${it.urls[0]}/healthz`)).status).toBe(200);
     } finally {
       it.signalRedis("SIGCONT");

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { checkTopic } from "../../src/server/store/watches.ts";
 import {
   answer,
   approved,
@@ -87,12 +88,13 @@ test("a check that turns red during an /apply stops the stacks that need it, eve
 test("CI's events wake a pull request only when the default branch makes its apply depend on them", async () => {
   const e = await newRepository(it, { "planlock.yml": "require_checks: [lint]\n" });
   const pull = await e.open({ ...e.stack("a", value("x", 1)), "planlock.yml": "require_checks: []\n" });
-  const watchList = () => it.redis.hget(`planlock:watchers:${e.repo.id}`, `${e.repo.id}:pull:${pull.number}`);
+  const topics = it.database.sql.selectFrom("watches").select("topic").where("repository_id", "=", e.repo.id);
+  const watchedChecks = () => topics.where("topic", "like", "check %").execute();
   await checks(pull, "success", "action_required");
-  expect(await watchList()).not.toContain("check");
+  expect(await watchedChecks()).toEqual([]);
   await approved(pull);
   await summary(pull, "Waiting for required checks");
-  expect((await watchList()).match(/^check .*/gm)).toEqual([`check ${pull.head} "lint"`]);
+  expect(await watchedChecks()).toEqual([{ topic: checkTopic(pull.head, "lint") }]);
   await pull.report(run("lint", "skipped"));
   // Sooner than the look that makes up for a lost webhook.
   await summary(pull, "ready to apply", 25_000);

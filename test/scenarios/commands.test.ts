@@ -18,7 +18,7 @@ import {
   value,
 } from "../support/scenario.ts";
 
-const it = useInstallation();
+const it = useInstallation({ database: "postgres" });
 
 test("only the first line of a person's new comment is a command", async () => {
   const e = await newRepository(it, { "planlock.yml": "approvals: 0\n" });

@@ -1,4 +1,5 @@
 import { beforeAll, expect, test } from "vitest";
+import { driftSubject } from "../../src/domain/subjects/subject.ts";
 import {
   applied,
   newRepository,
@@ -9,6 +10,7 @@ import {
   value,
   writes,
 } from "../support/scenario.ts";
+import { allRows, blobIds } from "../support/stored.mjs";
 
 const it = useInstallation();
 
@@ -30,12 +32,13 @@ async function inventory(e, ...flags) {
 /** A schedule fires hourly at most, so its stored time is moved to three days ago while no server runs. */
 async function missThreeDays(e) {
   await it.servers[0].end("SIGKILL");
-  const key = `planlock:docket:${e.repo.id}:branch`;
-  const record = JSON.parse(await it.redis.hget(key, "json"));
-  const past = Date.now() - 3 * 86_400_000;
-  for (const check of Object.values<any>(record.drift.checks)) check.nextAt = past;
-  await it.redis.hset(key, "json", JSON.stringify(record));
-  await it.redis.zadd("planlock:due", past, `${e.repo.id}:branch`);
+  const [subject, agoMs] = [driftSubject(e.repo.id), 3 * 86_400_000];
+  await it.store.records.transact(subject, ({ record, repoRecord }) => {
+    const missed = structuredClone(record);
+    for (const check of Object.values<any>(missed.checks)) check.nextAt = Date.now() - agoMs;
+    return { record: missed, repoRecord, audit: [] };
+  });
+  await it.store.schedule.makeDue([subject], -agoMs);
   await it.servers[0].start();
 }
 
@@ -66,11 +69,12 @@ test("a change made behind Planlock's back opens the drift issue, and repairing 
   expect(issue.body).toContain("`/plan app`");
   expect(issue.body).not.toMatch(/agreed|hand-made/);
   expect(e.deployed("app")).toEqual({ size: "hand-made-size" });
-  expect(await it.redis.keys("planlock:bundle:*")).toEqual([]);
+  expect(await blobIds(it, "bundle")).toEqual([]);
 
   const pull = await e.open({ "README.md": "Repair the drift.\n" });
   await pull.comment("author", "/plan app");
   await until("the repair is planned", () => pull.checks()["planlock/apply"]?.conclusion === "action_required");
+  expect(await blobIds(it, "bundle")).toHaveLength(1);
   await applied(pull);
   await until("the issue names the holder", () => issue.body.includes(`held by #${pull.number}`));
   expect(issue.closedAt).toBeUndefined();
@@ -84,7 +88,7 @@ test("a change made behind Planlock's back opens the drift issue, and repairing 
   );
 });
 
-test("a stack that cannot be checked is unknown, in one issue that is found again after a wipe", async () => {
+test("a stack that cannot be checked is unknown, in one issue that is found again after the database is lost", async () => {
   const e = await newRepository(it);
   e.repo.setHasIssues(false);
   await e.repo.commit("main", { "a/main.tf": `${e.backend("a")}resource {`, "planlock.yml": 'drift: "0 6 1 1 *"\n' });
@@ -100,8 +104,11 @@ test("a stack that cannot be checked is unknown, in one issue that is found agai
   expect(issue.body).toMatch(/\| `a` \|.*Unknown[^]*`a\/main.tf:\d+`/);
   e.repo.issues().unshift({ ...issue, ...forged });
 
-  issue.closedAt = issue.createdAt;
-  await it.redis.del(await it.redis.keys(`planlock:*:${e.repo.id}*`));
+  const known = await inventory(e);
+  await it.redis.flushall();
+  expect(await inventory(e)).toEqual(known);
+
+  await it.loseDatabase(() => (issue.closedAt = issue.createdAt));
   await e.repo.commit("main", { "notes.txt": "" });
   await until("the issue is reopened", () => issue.closedAt === undefined);
   await e.repo.commit("main", { "planlock.yml": "drift: false\n" });
@@ -117,20 +124,30 @@ test("a repository with no schedule costs a look at planlock.yml, until its inve
   const e = await newRepository(it);
   const asked = () => it.github.traffic.filter(({ path }) => path.startsWith(`/repos/${e.fullName}`));
   await e.repo.commit("main", { ...e.stack("a", resource("x")), "planlock.yml": '# drift: "0 6 * * *"\n' });
+  const turns = it.database.sql
+    .selectFrom("schedule")
+    .select(["due_at", "lease"])
+    .where("subject", "like", `${e.repo.id}:%`);
   await until(
-    "the pass is over",
-    async () => asked().length > 0 && !(await it.redis.zscore("planlock:due", `${e.repo.id}:branch`)),
+    "the reconciles are over",
+    async () => asked().length > 0 && (await turns.execute()).every(({ due_at, lease }) => (due_at ?? lease) === null),
   );
   expect(new Set(asked().map(({ route }) => route))).toEqual(
     new Set(["", "/git/ref/{ref}", "/contents/{path}"].map((end) => `/repos/{owner}/{repo}${end}`)),
   );
-  // The pass's job is removed a moment after the pass. What the push announced stays, until it expires.
-  const announced = `planlock:announced:${e.repo.id}:branch:main`;
-  await expect.poll(() => it.redis.keys(`planlock:*:${e.repo.id}*`), { timeout: 30_000 }).toEqual([announced]);
-  expect(await it.redis.ttl(announced)).toBeGreaterThan(0);
+  // Besides its name, only what the push announced stays, until it expires.
+  await it.store.prune(Date.now());
+  const { repositories: _byId, repository_names: _byName, ...tables } = await allRows(it.database);
+  const isAboutIt = (row) =>
+    new RegExp(`\\b${e.repo.id}\\b`).test([row.repository_id, row.subject, row.scope, row.name].join());
+  const left = Object.values(tables).flat().filter(isAboutIt);
+  expect(new Set(left.map(({ scope, expires_at }) => [scope, expires_at > 0].join()))).toEqual(
+    new Set([`announced ${e.repo.id} branch:main,true`]),
+  );
 
   expect((await inventory(e)).stacks).toMatchObject([{ id: "a", onDefaultBranch: true, applied: null, drift: null }]);
-  expect(await it.redis.ttl(`planlock:docket:${e.repo.id}:branch`)).toBeGreaterThan(0);
+  const record = it.database.sql.selectFrom("records").select("ended_at").where("key", "=", `${e.repo.id}:branch`);
+  expect(await record.execute()).toEqual([{ ended_at: expect.any(Number) }]);
 
   const frozen = await it.cli(["freeze", "--reason", "Outage", "--name", "db", "--stacks", "a,aa", e.fullName]);
   expect(frozen.stdout).toMatch(/db +\| a, aa +\|.*someone lifts it[^]*covers 1 stack: `a`/);

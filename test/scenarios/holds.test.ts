@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { baseSubject, subjectKey } from "../../src/domain/subjects/subject.ts";
+import { baseSubject } from "../../src/domain/subjects/subject.ts";
 import {
   answer,
   applied,
@@ -71,8 +71,8 @@ test("a merge that touches the stack or its module voids its plan, and any other
   await merged(other);
   const tip = await e.repo.tip("main");
   await until("the merge is known not to bear on it", async () => {
-    const json = await it.redis.hget(`planlock:docket:${subjectKey(baseSubject(e.repo.id, "main", true))}`, "json");
-    return JSON.parse(json ?? "{}").cleared?.[pull.number]?.tip === tip;
+    const { cleared } = await it.store.records.record(baseSubject(e.repo.id, "main", true));
+    return cleared?.[pull.number]?.tip === tip;
   });
   await reconciled(it, e.repo, pull);
   expect([pull.comments(), e.repo.checkRuns(pull.head)]).toEqual(before);
@@ -253,5 +253,5 @@ test("a merge queue's commit gets both checks, green only for the inputs that we
   await ends(group, "success");
   await group.merge();
   for (const pull of [onA, onB]) expect(await summary(pull, "Planlock: Merged\n")).not.toContain("stays held");
-  await until("nothing is left open", async () => (await it.redis.hlen(`planlock:watchers:${e.repo.id}`)) === 0);
+  await until("nothing is left open", async () => (await it.store.watches.watching(e.repo.id)).length === 0);
 });

@@ -18,7 +18,13 @@ import {
 } from "../support/scenario.ts";
 
 /** Each test lags by hand, and for as long as it likes, so no result here depends on a time. */
-const it = useInstallation({ misbehaves: false, env: { PLANLOCK_GITHUB_TIMEOUT_SECONDS: "10" } });
+const it = useInstallation({ database: "postgres", misbehaves: false, env: { PLANLOCK_GITHUB_TIMEOUT_SECONDS: "10" } });
+
+/** As if the working data of this scope had expired. */
+async function forget(scope) {
+  const removal = it.database.sql.deleteFrom("working_data").where("scope", "=", scope);
+  expect((await removal.executeTakeFirst()).numDeletedRows).toBeGreaterThan(0);
+}
 const FOR_GOOD = 100_000;
 
 function lag(routes = /./) {
@@ -68,7 +74,7 @@ test.each([
   const e = await newRepository(it);
   const pull = await green(e);
   // The green is so old that the memory of writing it has expired.
-  expect(await it.redis.del(`planlock:written-checks:${e.repo.id}:${pull.head}`)).toBe(1);
+  await forget(`written-checks ${e.repo.id} ${pull.head}`);
   it.github.fault = (request) => {
     if (!startsOutage(request)) return undefined;
     spoilReads({ status: 502 });
@@ -213,7 +219,7 @@ test("a merge queue's entry passes though its branch shows late, and stays green
   it.github.delivery = ({ event, payload }) => (event === "merge_group" || payload.deleted ? "drop" : "deliver");
   await group.merge();
   await summary(pull, "Planlock: Merged\n");
-  await until("nothing is left open", async () => (await it.redis.hlen(`planlock:watchers:${e.repo.id}`)) === 0);
+  await until("nothing is left open", async () => (await it.store.watches.watching(e.repo.id)).length === 0);
   expect(e.repo.checkRuns(group.head)).toEqual(runs);
 });
 
@@ -265,7 +271,7 @@ test("the App knows its comments by their author where GitHub does not name the 
   const pull = await e.open(e.stack("a", value("x", 1)));
   await checks(pull, "success", "action_required");
   await reconciled(it, e.repo, pull);
-  await it.redis.del(`planlock:written-comments:${e.repo.id}:${pull.number}`);
+  await forget(`written-comments ${e.repo.id} ${pull.number}`);
   await pull.comment("other[bot]", summaryOf(pull));
   await pull.push(e.stack("a", value("x", 1), value("y", 1)));
   await summary(pull, "| `a` | 2 |");

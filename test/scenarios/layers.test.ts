@@ -12,7 +12,7 @@ import {
 } from "../support/scenario.ts";
 import { command, planIdOf, resource, summary, summaryOf, useInstallation } from "../support/scenario.ts";
 
-const it = useInstallation({ workers: 2, concurrency: 1 });
+const it = useInstallation({ database: "postgres", workers: 2, concurrency: 1 });
 
 const output = (name, expression) => `output "${name}" {\n  value = ${expression}\n}\n`;
 

@@ -15,6 +15,7 @@ import {
   replanned,
   resource,
   rowOf,
+  stampOf,
   summary,
   summaryOf,
   until,
@@ -22,6 +23,7 @@ import {
   value,
   writes,
 } from "../support/scenario.ts";
+import { blobIds } from "../support/stored.mjs";
 
 const it = useInstallation();
 
@@ -41,6 +43,7 @@ describe.each(["tofu", "terraform"])("with %s", (binary) => {
     await pull.review("reviewer", "APPROVED");
     await summary(pull, "**Next:** Comment `/apply`.");
     const planId = planIdOf(pull, "a");
+    expect(await blobIds(it, "bundle")).toContain(planId);
     expect(await command(pull, "author", "/apply")).toContain(`Applied plan \`${planId}\`; recorded \`name\``);
     await checks(pull, "success", "success");
     expect(e.deployed("a")).toEqual({ x: "one" });
@@ -65,7 +68,7 @@ describe.each(["tofu", "terraform"])("with %s", (binary) => {
     const recorded = JSON.parse((await it.cli(["outputs", e.fullName, "--json"])).stdout);
     expect(recorded).toMatchObject([{ id: "a", plan: planId }]);
     expect(recorded[0].outputs).toEqual({ name: { type: "string", value: "shop" } });
-    expect(await it.redis.exists(`planlock:bundle:${planId}`)).toBe(0);
+    expect(await blobIds(it, "bundle")).not.toContain(planId);
   });
 
   test("replacement by taint, replace_triggered_by and create_before_destroy is counted and listed", async () => {
@@ -132,8 +135,8 @@ test("a failed plan shows no counts, a failed check and the reason; its details 
 
   const [, runId] = /planlock logs (\w+)/.exec(summaryOf(pull));
   expect((await it.cli(["logs", runId])).stdout).toContain("CANARY_DETAIL");
-  expect((await it.redis.getBuffer(`planlock:log:${runId}`)).includes("CANARY_DETAIL")).toBe(false);
-  expect(everythingSent(it) + it.output()).not.toContain("CANARY_DETAIL");
+  expect(await blobIds(it, "log")).toContain(runId);
+  expect(everythingSent(it) + it.output() + (await everythingStored(it))).not.toContain("CANARY_DETAIL");
   const stranger = await it.cli(["logs", runId], { PLANLOCK_KEY: "0".repeat(64) });
   expect([stranger.exitCode, stranger.stdout, stranger.stderr]).toEqual([
     1,
@@ -142,7 +145,7 @@ test("a failed plan shows no counts, a failed check and the reason; its details 
   ]);
 });
 
-test("a canary in an attribute that is not marked sensitive reaches neither GitHub, the logs nor Redis in clear", async () => {
+test("a canary in an attribute that is not marked sensitive reaches neither GitHub, the logs, the database nor Redis in clear", async () => {
   const e = await newRepository(it);
   const code = (canary) => [
     resource("x", `input = { ${canary}_KEY = "${canary}" }`),
@@ -172,8 +175,9 @@ test("the same webhook twice gives one run and one answer, and a pass with nothi
   expect(pull.comments()).toHaveLength(3);
   expect((await e.audit()).filter(({ kind }) => kind === "planned")).toHaveLength(1);
 
-  const stamp = () => it.redis.hget(`planlock:docket:${e.repo.id}:pull:${pull.number}`, "stamp");
+  const stamp = () => stampOf(it, `${e.repo.id}:pull:${pull.number}`);
   const before = [writes(it).length, await stamp()];
+  expect(before[1]).toBeDefined();
   const reads = it.github.traffic.length;
   await reconciled(it, e.repo, pull);
   expect(it.github.traffic.length).toBeGreaterThan(reads);

@@ -16,7 +16,7 @@ import {
   writes,
 } from "../support/scenario.ts";
 
-const it = useInstallation();
+const it = useInstallation({ database: "postgres" });
 
 test("a merge into a branch that nothing is applied from releases no hold", async () => {
   const e = await newRepository(it);

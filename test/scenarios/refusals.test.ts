@@ -16,6 +16,7 @@ import {
   useInstallation,
   value,
 } from "../support/scenario.ts";
+import { blobIds } from "../support/stored.mjs";
 
 const it = useInstallation();
 
@@ -56,13 +57,15 @@ test("/apply is refused with no plan, with the stored plan deleted, and with one
   await approved(pull);
 
   const first = planIdOf(pull, "a");
-  expect(await it.redis.del(`planlock:bundle:${first}`)).toBe(1);
+  const { sql } = it.database;
+  const isBundle = (id) => (row) => row.and({ kind: "bundle", id });
+  expect((await sql.deleteFrom("blobs").where(isBundle(first)).executeTakeFirst()).numDeletedRows).toBe(1n);
   expect(await command(pull, "author", "/apply")).toMatch(/Refused.*Nothing was applied/s);
   const second = await replanned(pull, "a", first);
 
-  const bundle = await it.redis.getBuffer(`planlock:bundle:${second}`);
-  bundle[bundle.length >> 1] ^= 1;
-  await it.redis.set(`planlock:bundle:${second}`, bundle);
+  const { data } = await sql.selectFrom("blobs").select("data").where(isBundle(second)).executeTakeFirstOrThrow();
+  data[data.length >> 1] ^= 1;
+  await sql.updateTable("blobs").set({ data }).where(isBundle(second)).execute();
   expect(await command(pull, "author", "/apply")).toMatch(/Refused.*Nothing was applied/s);
   await replanned(pull, "a", second);
   await checks(pull, "success", "action_required");
@@ -144,7 +147,8 @@ test("a draft and a pull request into a feature branch get previews only", async
   ]) {
     await checks(pull, "success", "action_required");
     expect(rowOf(pull, stack)).toEqual(["1", "0", "0", "👀 Preview"]);
-    expect(await it.redis.exists(`planlock:bundle:${planIdOf(pull, stack)}`)).toBe(0);
+    expect(await blobIds(it, "log")).toContain(planIdOf(pull, stack));
+    expect(await blobIds(it, "bundle")).not.toContain(planIdOf(pull, stack));
     expect(await command(pull, "author", "/apply")).toContain(reason);
     expect(e.state(stack)).toBeUndefined();
   }

@@ -25,7 +25,11 @@ await once(service.listen(0, "127.0.0.1"), "listening");
 afterAll(() => service.close());
 const host = `127.0.0.1:${service.address().port}`;
 
-const it = useInstallation({ env: { PLANLOCK_LEASE_SECONDS: "6" }, operator: { probe_hosts: [host] } });
+const it = useInstallation({
+  database: "postgres",
+  env: { PLANLOCK_LEASE_SECONDS: "6" },
+  operator: { probe_hosts: [host] },
+});
 
 test("three targets go out in two waves, through a failing probe, a restart and a freeze, and are rolled back", async () => {
   const e = await newRepository(it);

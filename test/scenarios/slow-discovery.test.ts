@@ -50,8 +50,8 @@ async function refusalOf(files) {
   const e = await newRepository(it);
   const pull = await e.open({ ...e.stack("a", value("x", 1)), ...files });
   await checks(pull, "failure", "failure");
-  const { runs } = JSON.parse(await it.redis.hget(`planlock:docket:${e.repo.id}:pull:${pull.number}`, "json"));
-  expect(runs).toEqual([]);
+  const record = await it.store.records.record({ kind: "pull", repositoryId: e.repo.id, number: pull.number });
+  expect(record).toMatchObject({ discovery: { result: { kind: "failed" } }, runs: [] });
   return summaryOf(pull);
 }
 

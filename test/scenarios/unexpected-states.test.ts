@@ -17,7 +17,7 @@ import {
   value,
 } from "../support/scenario.ts";
 
-const it = useInstallation();
+const it = useInstallation({ database: "postgres" });
 afterEach(() => void (it.states.failWrites = false));
 
 const forget = (e, state) => fetch(e.address(state), { method: "DELETE" });
@@ -95,7 +95,7 @@ test("so is one that Planlock never applied, once a pull request has changed tho
   await checks(change, "success", "success");
   await change.merge();
   await until("the merge is noted", async () =>
-    (await it.redis.hget(`planlock:ledger:${e.repo.id}`, "json"))?.includes("rerouted"),
+    JSON.stringify(await it.store.records.repoRecord(e.repo.id)).includes("rerouted"),
   );
   const pull = await e.open({ "a/y.tf": value("y", 1) });
   await checks(pull, "failure", "action_required");
@@ -148,7 +148,7 @@ test("a unit whose key has the checkout's name, and that the first release appli
   const [sha, state] = ["a".repeat(40), "0123456789abcdef"];
   const version = { v: 1, state, stackId: "a", path: "a", code: { rules: sha, base: sha, head: sha }, digest: "d" };
   const rest = { source: null, removed: false, pull: 9, by: "author", at: 1, planId: "p", runId: "r" };
-  await it.redis.hset(`planlock:applied:${e.repo.id}`, state, JSON.stringify({ ...version, ...rest }));
+  await it.store.versions.add(e.repo.id, { ...version, ...rest });
   const pull = await e.open({ "a/more.tf": value("y", 1) });
   await checks(pull, "failure", "action_required");
   expect(summaryOf(pull)).toMatch(

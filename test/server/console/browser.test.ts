@@ -1,6 +1,7 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { Artifacts } from "../../../src/protocol/artifacts/artifacts.ts";
+import { DatabaseBlobs } from "../../../src/server/blobs/database-blobs.ts";
 import { diffOf } from "../../../worker/diff/plan-diff.ts";
 import { Redactor } from "../../../worker/secrets/redactor.ts";
 import { useBrowser } from "../../support/browser.ts";
@@ -149,12 +150,9 @@ test("a diff of 10,000 resources is paged, destroys first, and is searched whole
         : { actions: ["update"], before: { input: "old" }, after: { input: `Value-${index}-` } },
   }));
   const json = JSON.stringify({ format_version: "1.2", planned_values: {}, resource_changes: changes });
-  const artifacts = new Artifacts(
-    installation.redis,
-    [Buffer.from(installation.shared.PLANLOCK_KEY, "hex")],
-    { kind: "redis" },
-    {},
-  );
+  const artifacts = new Artifacts(new DatabaseBlobs(installation.database), installation.redis, [
+    Buffer.from(installation.shared.PLANLOCK_KEY, "hex"),
+  ]);
   await artifacts.storeDiff(infra.repo.id, "0123456789ab", gzipSync(await diffOf(json, new Redactor())));
 
   const page = await open("author");

@@ -81,6 +81,19 @@ test("gives up on a silent server, and stops when it is told to", async () => {
   await expect(waiting).rejects.toThrow("cannot get to or from");
 });
 
+test("a server takes a body that a proxy sends on without its length, up to the same limit", async () => {
+  const { url, blobs } = await open();
+  async function put(...chunks: Buffer[]): Promise<number> {
+    const what = { upload: randomUUID(), position: 0, last: true };
+    const headers = { [REQUEST_HEADER]: JSON.stringify({ ...options, what }) };
+    const body = ReadableStream.from(chunks);
+    return (await fetch(`${url}/bundle/${id}`, { method: "PUT", headers, body, duplex: "half" })).status;
+  }
+  expect(await put(Buffer.from("pl"), Buffer.from("an"))).toBe(200);
+  expect(await put(Buffer.alloc(PIECE_BYTES), Buffer.alloc(1))).toBe(413);
+  expect(String(await buffer((await blobs.get(bundle)).content))).toBe("plan");
+});
+
 test("a server refuses what is too large, is of no kind of a worker's, or has the wrong life", async () => {
   const { url, database } = await open();
   async function put(path: string, request: object, body = Buffer.from("x")): Promise<number> {

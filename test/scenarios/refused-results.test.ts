@@ -30,7 +30,7 @@ const front = createServer((incoming, response) => {
       if (refusal !== undefined) return void response.writeHead(refusal[0]).end(refusal[1]);
       const { method, headers } = incoming;
       request(it.urls[0] + incoming.url, { method, headers }, (reply) =>
-        reply.pipe(response.writeHead(reply.statusCode)),
+        reply.pipe(response.writeHead(reply.statusCode, reply.headers)),
       )
         .on("error", () => response.destroy())
         .end(body);

@@ -42,7 +42,7 @@ async function replyOf<Reply>(name: BlobName, response: IncomingMessage, schema:
   const reply = response.statusCode === 200 ? parseJson(schema, text) : undefined;
   if (reply !== undefined) return reply;
   const remedy =
-    "Check that a server of this version is up, and that any proxy in front of it passes GET and PUT requests of 1 MiB.";
+    "Check that a server of this version is up, and that any proxy in front of it passes GET and PUT requests of 1 MiB, and all headers.";
   throw faultOf(name, `status ${response.statusCode}`, parseJson(ServerError, text)?.error ?? remedy);
 }
 

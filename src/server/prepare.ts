@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../domain/text/text.ts";
 import { migrate } from "./database/migrate.ts";
+import { Epochs } from "./store/epochs.ts";
 import { keepFenceUp, keepTakingBlobs } from "./upgrade/guard.ts";
-import type { UpgradeServices } from "./upgrade/import.ts";
 import { UpgradeRefusal } from "./upgrade/refusals.ts";
+import type { UpgradeServices } from "./upgrade/services.ts";
 import { upgrade } from "./upgrade/upgrade.ts";
 
 const RETRY_MS = 500;
@@ -31,6 +32,8 @@ export class Preparation {
         await migrate(database);
         failure = "Planlock has to import any records of an earlier release from Redis first, and will try again";
         const state = await upgrade(this.#services, stopped);
+        // The database may have been put back while no server was running.
+        await new Epochs(database).begin();
         this.whyNotDone = undefined;
         void keepFenceUp(this.#services, state, (refusal) => this.#report("error", refusal), stopped);
         if (state.phase === "imported") void keepTakingBlobs(this.#services, state, stopped);

@@ -1,13 +1,13 @@
 import { isSame } from "../../domain/collections/json.ts";
-import { Link } from "../../protocol/audit/chain.ts";
-import { parseJson } from "../../protocol/json.ts";
+import { ChainKeys } from "../../protocol/audit/chain.ts";
+import { AuditLog } from "../store/audit-log.ts";
 import { eachText, rowCopy, type Copy, type Reader } from "./copy.ts";
 
 /** Nothing here is checked or signed again, so a chain verifies, or fails to, just as it did in Redis. */
 
 const LINES_PER_PAGE = 500;
 
-/** Planlock writes no NUL, so a line that has one was altered, and still is. PostgreSQL could not store it. */
+/** Planlock writes no NUL, so a line that has one was altered, and still is. No database stores it. */
 function storable(line: string): string {
   return line.replaceAll("\0", "\uFFFD");
 }
@@ -28,12 +28,7 @@ function pageCopy(repositoryId: number, first: number, lines: readonly string[])
         lines,
       );
     },
-    async store({ sql }) {
-      const ofRepository = sql.deleteFrom("audit_entries").where("repository_id", "=", repositoryId);
-      await ofRepository.where("position", ">=", first).where("position", "<=", last).execute();
-      const rows = lines.map((line, index) => ({ repository_id: repositoryId, position: first + index, line }));
-      await sql.insertInto("audit_entries").values(rows).execute();
-    },
+    store: (database, keys) => new AuditLog(database, new ChainKeys(keys)).adopt(repositoryId, first, lines),
   };
 }
 
@@ -41,12 +36,10 @@ export const auditEntries: Reader = {
   type: "stream",
   isOpaque: true,
   async *copies(key) {
-    let position: number | undefined;
-    for (let from = "-"; ;) {
+    for (let [position, from] = [1, "-"]; ;) {
       const entries = await key.redis.xrange(key.key, from, "+", "COUNT", LINES_PER_PAGE);
       const [lines, final] = [entries.map(([, [, line = ""]]) => storable(line)), entries.at(-1)];
       if (final === undefined) return;
-      position ??= parseJson(Link, lines[0] ?? "")?.seq ?? 1;
       yield pageCopy(key.number(), position, lines);
       [position, from] = [position + lines.length, `(${final[0]}`];
     }

@@ -1,4 +1,5 @@
 import { sql } from "kysely";
+import type { Keyring } from "../../config/environment/keyring.ts";
 import type { Database } from "../database/database.ts";
 import type { Tables } from "../database/tables.ts";
 import type { OldKey } from "./redis-keys.ts";
@@ -12,7 +13,7 @@ export interface Copy {
   /** Reads it back, and compares. */
   isStored(database: Database): Promise<boolean>;
   /** Replaces whatever the database has in its place. */
-  store(database: Database): Promise<void>;
+  store(database: Database, keys: Keyring): Promise<void>;
 }
 
 /** How the keys of one kind are imported. */
@@ -24,9 +25,9 @@ export interface Reader {
 }
 
 /** True if it differed. */
-export async function storeIfDifferent(copy: Copy, database: Database): Promise<boolean> {
+export async function storeIfDifferent(copy: Copy, database: Database, keys: Keyring): Promise<boolean> {
   if (await copy.isStored(database)) return false;
-  await copy.store(database);
+  await copy.store(database, keys);
   return true;
 }
 

@@ -2,9 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../domain/text/text.ts";
 import { raiseFence } from "./fence.ts";
 import { readImportState, type ImportState } from "./import-state.ts";
-import type { UpgradeServices } from "./import.ts";
 import { takeLateBlobs } from "./late-blobs.ts";
 import { UpgradeRefusal } from "./refusals.ts";
+import type { UpgradeServices } from "./services.ts";
 import { isInOrder, putRedisInOrder } from "./upgrade.ts";
 
 /** After a wipe, an old server needs several requests to GitHub before it writes anything there. */

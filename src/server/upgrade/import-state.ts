@@ -51,8 +51,8 @@ export class ImportLease {
   }
 
   /** A transaction that also renews the lease, and throws if it has been lost. */
-  transaction<Result>(work: (inside: Database) => Promise<Result>): Promise<Result> {
-    return this.#database.exclusive("import", async (inside) => {
+  transaction<Result>(work: (inside: Database) => Promise<Result>, database = this.#database): Promise<Result> {
+    return database.exclusive("import", async (inside) => {
       const { numUpdatedRows } = await this.#extension(inside).where("lease", "=", this.#lease).executeTakeFirst();
       if (numUpdatedRows !== 1n) throw new Error("Another server has taken over the import.");
       return work(inside);

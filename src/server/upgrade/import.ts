@@ -1,6 +1,5 @@
 import { plural } from "../../domain/text/text.ts";
 import type { Database } from "../database/database.ts";
-import type { Services } from "../services.ts";
 import { openStore } from "../store/store.ts";
 import { FENCE_KEYS, fenceStands, oldReconcilesEnded, raiseFence } from "./fence.ts";
 import { IMPORT_LEASE_MS, ImportLease, type ImportState } from "./import-state.ts";
@@ -8,10 +7,7 @@ import { FILLED_TABLES } from "./kinds.ts";
 import { claimMarker, MARKER_KEY, readMarker } from "./marker.ts";
 import { copyDifferences, survey } from "./passes.ts";
 import { keepsChanging, lostInMidImport, takenByAnother } from "./refusals.ts";
-
-export type UpgradeServices = Pick<Services, "database" | "redis" | "log"> & {
-  settings: Pick<Services["settings"], "keys" | "leaseMs">;
-};
+import type { UpgradeServices } from "./services.ts";
 
 /** One to copy and one to verify. The others are for what old workers, and requests that were under way, still write. */
 const MAX_PASSES = 6;
@@ -41,7 +37,8 @@ async function begin(services: UpgradeServices, state: ImportState, lease: Impor
   const { redis, database } = services;
   const { keys, oldestSince } = await survey(redis, signal);
   if (keys === 0 || (oldestSince ?? Infinity) > (state.oldest_since ?? Infinity)) throw lostInMidImport();
-  for (const table of FILLED_TABLES) await lease.transaction(({ sql }) => sql.deleteFrom(table).execute());
+  for (const table of FILLED_TABLES)
+    await lease.transaction(({ sql }) => sql.deleteFrom(table).execute(), database.unhurried);
   const marker = await claimMarker(redis, { id: state.id, location: database.engine.location, phase: "copying" });
   if (marker !== undefined && marker.id !== state.id) throw takenByAnother(marker.location, MARKER_KEY, false);
   await raiseFence(redis);
@@ -50,13 +47,13 @@ async function begin(services: UpgradeServices, state: ImportState, lease: Impor
 
 /** A Redis that restarts orders its keys anew, so a scan across a reconnection may have missed some. */
 async function copyAndVerify(services: UpgradeServices, lease: ImportLease, signal: AbortSignal): Promise<void> {
-  const { redis, database, log } = services;
+  const { redis, log } = services;
   let reconnected = false;
   const onClose = (): void => void (reconnected = true);
   redis.on("close", onClose);
   try {
     for (let pass = 1; ; pass++) {
-      const differed = await copyDifferences(redis, database, lease, signal);
+      const differed = await copyDifferences(services, lease, signal);
       if (reconnected) throw new Error("The connection to Redis was lost during the import.");
       if (differed === undefined) return;
       if (pass === MAX_PASSES) throw keepsChanging(differed);

@@ -1,17 +1,15 @@
 import { Run } from "../../domain/runs/run.ts";
 import type { Database } from "../database/database.ts";
-import type { Services } from "../services.ts";
 import { parseStored } from "../store/stored.ts";
 import { blobKeysOf, blobNameOf, BLOBS } from "./blob-copies.ts";
 import { storeIfDifferent } from "./copy.ts";
 import { keyOf, lookUp, scanKeys, type OldKey } from "./redis-keys.ts";
+import type { UpgradeServices } from "./services.ts";
 
 /**
  * A worker of an earlier release finishes the runs that it has, and puts their bundles, logs and unsaved states in
  * Redis. Each is deleted there once it has been read back from the database. So is each one that the import copied.
  */
-
-type BlobServices = Pick<Services, "database" | "redis">;
 
 /** Two readings of one expiry differ by less. */
 const SAME_EXPIRY_MS = 5000;
@@ -25,11 +23,12 @@ async function isSuperseded({ sql }: Database, key: OldKey): Promise<boolean> {
 }
 
 /** Whether Redis's copy is no longer needed by the database. */
-async function isSafe(database: Database, key: OldKey): Promise<boolean> {
+async function isSafe({ database, settings }: UpgradeServices, key: OldKey): Promise<boolean> {
   if (await isSuperseded(database, key)) return true;
   for (let readings = 0; readings < 2; readings++) {
     let differed = false;
-    for await (const copy of BLOBS.get(key.kind)?.copies(key) ?? []) differed = await storeIfDifferent(copy, database);
+    for await (const copy of BLOBS.get(key.kind)?.copies(key) ?? [])
+      differed = await storeIfDifferent(copy, database, settings.keys);
     if (!differed) return true;
   }
   return false;
@@ -44,13 +43,13 @@ async function bundlesInUse({ sql }: Database): Promise<Set<string>> {
 }
 
 /** One key's trouble spares the others. The first is thrown afterwards. */
-async function move({ database, redis }: BlobServices, keys: readonly OldKey[], signal?: AbortSignal): Promise<void> {
-  const inUse = keys.some(({ kind }) => kind === "bundle") ? await bundlesInUse(database) : undefined;
+async function move(services: UpgradeServices, keys: readonly OldKey[], signal?: AbortSignal): Promise<void> {
+  const inUse = keys.some(({ kind }) => kind === "bundle") ? await bundlesInUse(services.database) : undefined;
   const faults: unknown[] = [];
   for (const key of keys) {
     signal?.throwIfAborted();
     try {
-      if (!inUse?.has(key.key) && (await isSafe(database, key))) await redis.unlink(key.key);
+      if (!inUse?.has(key.key) && (await isSafe(services, key))) await services.redis.unlink(key.key);
     } catch (error) {
       faults.push(error);
     }
@@ -59,7 +58,7 @@ async function move({ database, redis }: BlobServices, keys: readonly OldKey[], 
 }
 
 /** Goes through Redis once. */
-export async function takeLateBlobs(services: BlobServices, signal: AbortSignal): Promise<void> {
+export async function takeLateBlobs(services: UpgradeServices, signal: AbortSignal): Promise<void> {
   for await (const keys of scanKeys(services.redis, (kind) => BLOBS.has(kind))) await move(services, keys, signal);
 }
 
@@ -67,7 +66,7 @@ export async function takeLateBlobs(services: BlobServices, signal: AbortSignal)
  * Before an old worker's result is accepted, so that what it points to is there. A Redis that is away does not hold
  * the result up: `takeLateBlobs` follows.
  */
-export async function takeBlobsOfRun(services: BlobServices, runId: string): Promise<void> {
+export async function takeBlobsOfRun(services: UpgradeServices, runId: string): Promise<void> {
   const keys = blobKeysOf(runId).map((name) => keyOf(name));
   await lookUp(services.redis, keys)
     .then((found) => move(services, found))

@@ -1,6 +1,5 @@
 import type { Redis } from "ioredis";
 import { code, messageOf } from "../../domain/text/text.ts";
-import type { Database } from "../database/database.ts";
 import { BLOBS } from "./blob-copies.ts";
 import { storeIfDifferent, type Copy, type Reader } from "./copy.ts";
 import { isFence } from "./fence.ts";
@@ -9,6 +8,7 @@ import { DROPPED, IMPORTED } from "./kinds.ts";
 import { readRepoRecord } from "./record-copies.ts";
 import { scanKeys, type OldKey } from "./redis-keys.ts";
 import { wrongType } from "./refusals.ts";
+import type { UpgradeServices } from "./services.ts";
 
 /** Each of these goes through Redis once, and holds one page of keys and one batch of values at a time. */
 
@@ -57,8 +57,7 @@ async function naming<Result>(key: OldKey, work: Promise<Result>): Promise<Resul
  * has verified the import, and one that is repeated after a kill stores only what is missing.
  */
 export async function copyDifferences(
-  redis: Redis,
-  database: Database,
+  { redis, database, settings: { keys } }: UpgradeServices,
   lease: ImportLease,
   signal: AbortSignal,
 ): Promise<string | undefined> {
@@ -67,7 +66,8 @@ export async function copyDifferences(
   const flush = async (): Promise<void> => {
     signal.throwIfAborted();
     await lease.transaction(async (inside) => {
-      for (const { key, copy } of batch) if (await naming(key, storeIfDifferent(copy, inside))) differed = key.key;
+      for (const { key, copy } of batch)
+        if (await naming(key, storeIfDifferent(copy, inside, keys))) differed = key.key;
     });
     [batch, bytes] = [[], 0];
   };
@@ -76,7 +76,7 @@ export async function copyDifferences(
       bytes += copy.bytes;
       if (!copy.streams) batch.push({ key, copy });
       if (copy.streams || batch.length >= COPIES_PER_BATCH || bytes >= BYTES_PER_BATCH) await flush();
-      if (copy.streams && (await naming(key, storeIfDifferent(copy, database)))) differed = key.key;
+      if (copy.streams && (await naming(key, storeIfDifferent(copy, database, keys)))) differed = key.key;
     }
   }
   await flush();

@@ -11,7 +11,7 @@ const EMPTY_REDIS = "empty this Redis with `FLUSHDB`";
 
 export function unreadable(key: string, cause: string): UpgradeRefusal {
   return new UpgradeRefusal(
-    `The import has stopped at the Redis key ${code(key)}, and has deleted nothing. ${cause}`,
+    `The import has stopped at the Redis key ${code(key)}, and has deleted nothing. ${cause.replace(/\s+/g, " ").replace(/\.?$/, ".")}`,
     "Repair the key, or to do without it, rename it to something that does not begin with `planlock:`. The import " +
       "then goes on by itself.",
   );

@@ -3,12 +3,13 @@ import type { Redis } from "ioredis";
 import { within } from "../deadline.ts";
 import { FENCE_KEYS, fenceStands, isFence, listedRepositories, raiseFence } from "./fence.ts";
 import { enterPhase, hasRecords, readImportState, type ImportState } from "./import-state.ts";
-import { runImport, wakeOpenSubjects, type UpgradeServices } from "./import.ts";
+import { runImport, wakeOpenSubjects } from "./import.ts";
 import { MARKER_KEY, parseMarker, readMarker, writeMarker, type Marker } from "./marker.ts";
 import { deleteImported, survey } from "./passes.ts";
 import { readRepoRecord } from "./record-copies.ts";
 import { keyOf, lookUp, movedKey } from "./redis-keys.ts";
 import { takenByAnother, twoSetsOfRecords, UpgradeRefusal } from "./refusals.ts";
+import type { UpgradeServices } from "./services.ts";
 
 /** Decides, from what the database and Redis each say, whether to import, to go on, or to refuse. */
 

@@ -12,7 +12,7 @@ import { ID, KEYS, load, newServer, PULL, SAMPLE, snapshot, useRedis } from "./s
 const old = useRedis();
 const [DOCKET, AUDIT] = [`planlock:docket:${ID}:pull:1`, `planlock:audit:${ID}`];
 const RECORD = JSON.parse(SAMPLE.hashes[DOCKET].json);
-const [HOUR_MS, SHA] = [3_600_000, "a".repeat(40)];
+const [HOUR_MS, SHA, STATE] = [3_600_000, "a".repeat(40), "5".repeat(16)];
 const NEVER_ABORTED = new AbortController().signal;
 const json = (value) => JSON.stringify({ v: 1, ...value });
 
@@ -33,7 +33,7 @@ describe.each(ENGINES)("into %s", (kind) => {
       ending: { kind: "closed", stacks: [], warnings: [], reported: true },
     };
     const version = (pull) =>
-      JSON.stringify({ ...JSON.parse(Object.values<string[]>(SAMPLE.lists)[0][0]), state: "s", pull });
+      JSON.stringify({ ...JSON.parse(Object.values<string[]>(SAMPLE.lists)[0][0]), state: STATE, pull });
     const [now, state, base] = [Date.now(), randomBytes(700_000), `${ID}:base:default:main`];
     await redis
       .pipeline()
@@ -41,7 +41,7 @@ describe.each(ENGINES)("into %s", (kind) => {
       .hset(`planlock:inbox:${ID}:pull:1`, { answered: json(command("answered")), new: json(command("new")) })
       .hset(`planlock:docket:${ID}:pull:2`, "json", JSON.stringify(ended))
       .pexpire(`planlock:docket:${ID}:pull:2`, HOUR_MS)
-      .lpush(`planlock:versions:${ID}:s`, version(1), version(2))
+      .lpush(`planlock:versions:${ID}:${STATE}`, version(1), version(2))
       .zadd("planlock:unkept-logs", 12, "run")
       .zadd("planlock:due", now + HOUR_MS + 0.5, `${ID}:pull:2`)
       .hset(`planlock:heads:${ID}`, 1, json({ head: SHA, baseRef: "main" }))
@@ -69,7 +69,7 @@ describe.each(ENGINES)("into %s", (kind) => {
     await takeLateBlobs(server, NEVER_ABORTED);
 
     expect(await store.inbox.read(PULL)).toEqual([command("new")]);
-    expect((await store.versions.of(ID, "s")).map(({ pull }) => pull)).toEqual([2, 1]);
+    expect((await store.versions.of(ID, STATE)).map(({ pull }) => pull)).toEqual([2, 1]);
     expect(await store.pendingLogs.all()).toEqual([{ runId: "run", since: 12 }]);
     expect(await store.heads.on(ID, SHA)).toEqual([{ number: 1, head: SHA, baseRef: "main" }]);
     expect(await store.announcements.about(ID, 1, [])).toEqual([{ kind: "command", at: 3, seenAt: now - 5 }]);

@@ -29,6 +29,7 @@ function connection(before) {
     if (own.test(command.name) || seen.has(command)) return send(command, stream);
     seen.add(command);
     if (before(++redis.commands, send, command) !== false) return send(command, stream);
+    redis.disconnect();
     command.reject(new Error("Killed."));
     return command.promise;
   };

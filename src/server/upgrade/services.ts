@@ -1,0 +1,5 @@
+import type { Services } from "../services.ts";
+
+export type UpgradeServices = Pick<Services, "database" | "redis" | "log"> & {
+  settings: Pick<Services["settings"], "keys" | "leaseMs">;
+};

@@ -5,7 +5,7 @@ import type { AuditEntry, Position } from "../protocol/audit/chain.ts";
 import type { AuditFilter } from "../protocol/operator-client/audit.ts";
 import { withFilters } from "./shared/audit-filters.ts";
 import { exitWith, exitWithRepository, inRepository, type JsonOption } from "./shared/command.ts";
-import { printTable, refuse, show } from "./shared/output.ts";
+import { printNotes, printTable, refuse, show } from "./shared/output.ts";
 
 type ListOptions = AuditFilter & JsonOption;
 
@@ -65,8 +65,9 @@ async function runList(repository: string, options: ListOptions): Promise<number
     if (options.json) await printLines(entries.map((entry) => JSON.stringify(entry)));
     else rows.push(...entries.map(auditRow));
   });
-  return show(listed, ({ unreadable }) => {
+  return show(listed, ({ unreadable, unknownStack }) => {
     if (!options.json) printTable(["Entry", "Time", "Pull", "Event", "Who", "Stack", "Plan or run", "Detail"], rows);
+    if (unknownStack !== null) printNotes([{ summary: unknownStack, remedy: "" }]);
     if (unreadable === 0) return 0;
     const summary = `The server cannot read ${unreadable} of the log's entries, so they are not listed.`;
     return refuse([{ summary, remedy: "Run `planlock audit verify`. If a newer release wrote them, upgrade." }]);

@@ -92,14 +92,17 @@ async function runExport(repository: string, apply: string, { out, json }: Expor
 }
 
 async function runList(repository: string, options: ListOptions): Promise<number> {
-  const { listApplies } = await import("../protocol/operator-client/evidence.ts");
-  return show(await listApplies(repository, options), ({ applies, faults }) => {
+  const { damageOf, readHistory } = await import("../protocol/operator-client/history.ts");
+  const { ApplyListing } = await import("../protocol/evidence/format.ts");
+  return show(await readHistory(repository, options), (history) => {
+    const applies = history.applies.map((apply) => ApplyListing.parse(apply));
     const rows = applies.map(({ at, stack, pull, by, outcome, plan, run }) => {
       return [at, stack, pull === null ? "" : `#${pull}`, by ?? "", outcome, plan ?? "", run];
     });
     if (options.json) printJson(applies);
     else printTable(["Time", "Stack", "Pull", "Who", "Outcome", "Plan", "Run"], rows);
-    printNotes(logFaults(faults));
+    if (history.unknownStack !== null) printNotes([{ summary: history.unknownStack, remedy: "" }]);
+    printNotes(damageOf(history));
   });
 }
 

@@ -27,6 +27,7 @@ const COMMANDS: Record<string, Promise<{ register(program: Command): void }>[]> 
   "Operate an installation (with PLANLOCK_URL and PLANLOCK_KEY):": [
     import("./logs.ts"),
     import("./inventory.ts"),
+    import("./history.ts"),
     import("./rollback.ts"),
     import("./errored-state.ts"),
     import("./freeze.ts"),

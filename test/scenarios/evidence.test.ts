@@ -34,10 +34,34 @@ test("an apply leaves a log and evidence that verify offline", async () => {
   await command(pull, "author", "/apply a");
 
   const [{ run }] = JSON.parse((await it.cli(["evidence", "list", "--json"])).stdout);
-  await until("both logs are kept", async () => (await it.redis.keys("planlock:evidence-log:*")).length === 2);
-  const daysLeft = async (kind) => Math.round((await it.redis.ttl(`planlock:${kind}:${run}`)) / 86_400);
-  expect(await Promise.all(["log", "evidence-log", "apply-outputs"].map(daysLeft))).toEqual([2, 90, 90]);
-  await it.redis.del(await it.redis.keys("planlock:log:*"));
+  await until("both logs are kept", async () => (await it.store.pendingLogs.all()).length === 0);
+  const { sql } = it.database;
+  const logs = await sql.selectFrom("blobs").select(["id", "expires_at"]).where("kind", "=", "log").execute();
+  const outputRows = await sql.selectFrom("apply_outputs").select("expires_at").where("run_id", "=", run).execute();
+  const expiring = [...[allowedPlan, plan, run].map((id) => logs.find((row) => row.id === id)), ...outputRows];
+  expect(expiring.map((row) => Math.round((row.expires_at - Date.now()) / 86_400_000))).toEqual([2, 90, 90, 90]);
+
+  const [applies, table, mistyped] = await Promise.all([
+    it.cli(["history", "a", e.fullName, "--json", "--person", "Reviewer", "--outcome", "applied", "--since", "1h"]),
+    it.cli(["history", e.fullName, "--pull", String(pull.number)]),
+    it.cli(["history", "b", "--json"]),
+  ]);
+  expect(JSON.parse(applies.stdout)[0]).toEqual({
+    stack: "a",
+    at: expect.stringMatching(/Z$/),
+    endedAt: expect.stringMatching(/Z$/),
+    outcome: "applied",
+    corrected: false,
+    by: "author",
+    approvers: ["reviewer"],
+    pull: pull.number,
+    commit: pull.head,
+    counts: expect.objectContaining({ add: 0, destroy: 1 }),
+    run,
+    plan,
+  });
+  expect(table.stdout.split("\n").slice(2)).toEqual([expect.stringMatching(/applied +\| author +\| reviewer .*-1 /)]);
+  expect(mistyped).toMatchObject({ exitCode: 1, stdout: "", stderr: expect.stringContaining("Did you mean `a`?") });
 
   const [saved, key, log, listed] = await Promise.all([
     it.cli(["evidence", plan, "--out", at("a.tar.gz")]),

@@ -1,15 +1,9 @@
+import { applyStepOf } from "../../domain/audit/applies.ts";
 import { endsApply } from "../../domain/audit/audit.ts";
 import type { AuditEntry } from "../audit/chain.ts";
 import type { ApplyListing, Missing } from "./format.ts";
 
 /** What the audit log says of one apply, arranged for a reader. `record` is the content of apply.json. */
-
-const OUTCOMES: Partial<Record<AuditEntry["kind"], ApplyListing["outcome"]>> = {
-  "apply-started": "running",
-  applied: "applied",
-  "apply-failed": "failed",
-  "apply-unknown": "unknown",
-};
 
 const NOT_IN_LOG = "The audit log has no entry for it: retention removed it, or it was lost.";
 
@@ -19,11 +13,11 @@ function iso(at: number): string {
 
 /** A result that comes after an apply was given up as unknown replaces that outcome. */
 export function listingAfter(earlier: ApplyListing | undefined, entry: AuditEntry): ApplyListing | undefined {
-  const { kind, runId, planId, stackId, pull, actor, at } = entry;
-  const outcome = OUTCOMES[kind];
-  if (outcome === undefined || runId === undefined || stackId === undefined) return undefined;
+  const step = applyStepOf(entry);
+  if (step === undefined) return undefined;
+  const [{ run, stack, outcome }, { planId, pull, actor, at }] = [step, entry];
   if (earlier !== undefined) return { ...earlier, outcome };
-  return { run: runId, plan: planId ?? null, stack: stackId, pull, by: actor ?? null, at: iso(at), outcome };
+  return { run, plan: planId ?? null, stack, pull, by: actor ?? null, at: iso(at), outcome };
 }
 
 interface Sources {
@@ -107,7 +101,7 @@ export function applyRecord(
     stack: apply.stack,
     outcome: apply.outcome,
     startedAt: started === undefined ? null : iso(started.at),
-    results: ends.map(({ kind, at }) => ({ outcome: OUTCOMES[kind], at: iso(at) })),
+    results: ends.map((end) => ({ outcome: applyStepOf(end)?.outcome, at: iso(end.at) })),
     pull: { number: apply.pull, author: authorization?.author ?? null, baseBranch: authorization?.baseRef ?? null },
     commits: { head: (started ?? ends[0])?.head ?? null, planned: authorization?.code ?? null },
     package: authorization?.package ?? null,

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { ApplyOutcome } from "../../domain/audit/applies.ts";
 
 /** An export's files. Auditors keep them for years, so a change to any of this raises `EVIDENCE_FORMAT`. */
 export const EVIDENCE_FORMAT = 1;
@@ -16,7 +17,7 @@ export const ApplyListing = z.object({
   pull: z.int().nullable(),
   by: z.string().nullable(),
   at: z.iso.datetime(),
-  outcome: z.enum(["running", "applied", "failed", "unknown"]),
+  outcome: ApplyOutcome,
 });
 export type ApplyListing = z.infer<typeof ApplyListing>;
 
@@ -34,10 +35,6 @@ export const Manifest = z.object({
   missing: z.array(Missing),
 });
 export type Manifest = z.infer<typeof Manifest>;
-
-/** Newest first. `faults` are the audit log's. */
-export const AppliesReply = z.object({ applies: z.array(ApplyListing), faults: z.array(z.string()) });
-export type AppliesReply = z.infer<typeof AppliesReply>;
 
 const FileName = z.string().regex(/^\w[\w.-]*$/);
 

@@ -1,9 +1,8 @@
-import type { z } from "zod";
 import { operatorAccess } from "../../config/environment/environment.ts";
 import { refusal, type Checked } from "../../domain/text/problem.ts";
 import { type AuditEntry, ChainKeys, type Position } from "../audit/chain.ts";
 import { ChainCheck } from "../audit/chain-check.ts";
-import { AuditPage, type PageCursor, ChainPage } from "../operator-api/replies.ts";
+import { AuditPage, type PageCursor, ChainPage, MAX_PAGE_SIZE } from "../operator-api/replies.ts";
 import { get } from "./requests.ts";
 
 export interface AuditFilter {
@@ -11,25 +10,23 @@ export interface AuditFilter {
   stack?: string;
   person?: string;
   kind?: string[];
+  outcome?: string[];
   since?: number;
   until?: number;
 }
 
-export function filterQuery({ pull, stack, person, kind, since, until }: AuditFilter): Record<string, string> {
-  const given = Object.entries({ pull, stack, person, kind, since, before: until });
+export function filterQuery({ pull, stack, person, kind, outcome, since, until }: AuditFilter): Record<string, string> {
+  const given = Object.entries({ pull, stack, person, kind, outcome, since, before: until });
   return Object.fromEntries(given.flatMap(([name, value]) => (value === undefined ? [] : [[name, String(value)]])));
 }
 
 /** Gives each page to `take`, and the first one back. */
-async function readPages<Page extends { next: PageCursor | null }>(
+async function readChain(
   repository: string,
-  source: { path: string; schema: z.ZodType<Page>; query?: Record<string, string> },
-  take: (page: Page, isFirst: boolean) => Promise<void> | void,
-): Promise<Checked<Page>> {
-  const read = (from: PageCursor | null): Promise<Checked<Page>> => {
-    const query = new URLSearchParams({ ...source.query, ...from });
-    return get(`/repos/${repository}/${source.path}?${query.toString()}`, source.schema);
-  };
+  take: (page: ChainPage, isFirst: boolean) => Promise<void> | void,
+): Promise<Checked<ChainPage>> {
+  const read = (from: PageCursor | null): Promise<Checked<ChainPage>> =>
+    get(`/repos/${repository}/audit/chain${from ? `?after=${from.after}&until=${from.until}` : ""}`, ChainPage);
   const first = await read(null);
   for (let page = first; ; page = await read(page.value.next)) {
     if (!page.ok) return page;
@@ -38,18 +35,22 @@ async function readPages<Page extends { next: PageCursor | null }>(
   }
 }
 
-/** Gives the entries to `take` a page at a time. Those that the server cannot read are only counted. */
+/** Gives the entries to `take` a page at a time, oldest first. Those that the server cannot read are only counted. */
 export async function listEntries(
   repository: string,
   filter: AuditFilter,
   take: (entries: readonly AuditEntry[]) => Promise<void> | void,
-): Promise<Checked<{ unreadable: number }>> {
-  let unreadable = 0;
-  const read = await readPages(repository, { path: "audit", schema: AuditPage, query: filterQuery(filter) }, (page) => {
-    unreadable += page.unreadable;
-    return take(page.events);
-  });
-  return read.ok ? { ok: true, value: { unreadable } } : read;
+): Promise<Checked<Pick<AuditPage, "unreadable" | "unknownStack">>> {
+  const query = new URLSearchParams({ ...filterQuery(filter), limit: String(MAX_PAGE_SIZE) });
+  for (let unreadable = 0; ;) {
+    const page = await get(`/repos/${repository}/audit?${query.toString()}`, AuditPage);
+    if (!page.ok) return page;
+    const { events, next, unknownStack } = page.value;
+    unreadable += page.value.unreadable;
+    await take(events);
+    if (next === null) return { ok: true, value: { unreadable, unknownStack } };
+    query.set("cursor", next);
+  }
 }
 
 /** The lines are the stored ones, byte for byte, so a damaged log gives an export that fails in the same places. */
@@ -57,7 +58,7 @@ export async function exportLog(
   repository: string,
   write: (lines: readonly string[]) => Promise<void>,
 ): Promise<Checked<unknown>> {
-  const read = await readPages(repository, { path: "audit/chain", schema: ChainPage }, ({ head, lines }, isFirst) =>
+  const read = await readChain(repository, ({ head, lines }, isFirst) =>
     write(isFirst && head !== null ? [head, ...lines] : lines),
   );
   const isEmpty = read.ok && read.value.head === null && read.value.lines.length === 0;
@@ -71,7 +72,7 @@ export function chainKeys(): Checked<ChainKeys> {
 
 export async function checkLive(keys: ChainKeys, repository: string, noted?: Position): Promise<Checked<ChainCheck>> {
   let check = new ChainCheck(keys, null);
-  const read = await readPages(repository, { path: "audit/chain", schema: ChainPage }, (page, isFirst) => {
+  const read = await readChain(repository, (page, isFirst) => {
     if (isFirst) check = new ChainCheck(keys, page.head, { repositoryId: page.repositoryId, noted });
     for (const line of page.lines) check.add(line);
   });

@@ -1,13 +1,8 @@
 import { refusal, type Checked } from "../../domain/text/problem.ts";
 import { code, messageOf } from "../../domain/text/text.ts";
 import { writeEvidence } from "../evidence/files.ts";
-import { AppliesReply, EvidenceReply, KeysReply, type Manifest } from "../evidence/format.ts";
-import { filterQuery, type AuditFilter } from "./audit.ts";
+import { EvidenceReply, KeysReply, type Manifest } from "../evidence/format.ts";
 import { get } from "./requests.ts";
-
-export function listApplies(repository: string, filter: AuditFilter): Promise<Checked<AppliesReply>> {
-  return get(`/repos/${repository}/applies?${new URLSearchParams(filterQuery(filter)).toString()}`, AppliesReply);
-}
 
 /** Saves the evidence of the apply that a run, a plan or a stack names. */
 export async function exportApply(

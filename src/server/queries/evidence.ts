@@ -1,10 +1,8 @@
-import { matches, type AuditFilter } from "../../domain/audit/audit-filter.ts";
 import type { Repository } from "../../domain/stacks/repository.ts";
 import { messageOf } from "../../domain/text/text.ts";
 import { isStoredElsewhere } from "../../protocol/artifacts/artifact-store.ts";
 import { ArtifactUnreadable } from "../../protocol/artifacts/artifacts.ts";
-import { AuditEntry, formatPosition } from "../../protocol/audit/chain.ts";
-import { applyRecord, listingAfter } from "../../protocol/evidence/apply-record.ts";
+import { applyRecord } from "../../protocol/evidence/apply-record.ts";
 import {
   EVIDENCE_FORMAT,
   type ApplyListing,
@@ -12,8 +10,8 @@ import {
   type Manifest,
 } from "../../protocol/evidence/format.ts";
 import { jsonFile, signEvidence } from "../../protocol/evidence/signature.ts";
-import { parseJson } from "../../protocol/json.ts";
 import type { Services } from "../services.ts";
+import type { ApplyEntries } from "./apply-entries.ts";
 
 type EvidenceServices = Pick<Services, "store" | "artifacts" | "settings">;
 
@@ -22,56 +20,6 @@ type Part = Buffer | string;
 
 const EXPIRED = "It has passed its retention, or was never stored.";
 const RUNNING = "The apply had not ended by the export.";
-
-interface Excerpt {
-  entries: (AuditEntry & { line: string })[];
-  audit: Manifest["audit"];
-}
-
-/** The whole chain is checked, or a signature would cover for an entry that someone has planted or taken out. */
-async function excerpt(
-  { store }: EvidenceServices,
-  repositoryId: number,
-  wanted: (line: string) => boolean,
-): Promise<Excerpt> {
-  const { check, lines } = await store.audit.open(repositoryId);
-  const found: (AuditEntry & { line: string; signed: boolean })[] = [];
-  const unreadable: string[] = [];
-  for await (const { line } of lines) {
-    const link = check.add(line);
-    if (link === undefined || !wanted(line)) continue;
-    const entry = parseJson(AuditEntry, line);
-    if (entry === undefined) unreadable.push(`Entry ${link.seq} is in a format that this release does not read.`);
-    else found.push({ ...entry, line, signed: link.signed });
-  }
-  const faults = check.finish().map(({ summary }) => summary);
-  return {
-    entries: found.filter(({ signed }) => signed || faults.length === 0),
-    audit: { head: check.head ? formatPosition(check.head.last) : null, faults: [...faults, ...unreadable] },
-  };
-}
-
-function appliesIn(entries: readonly AuditEntry[], filter: AuditFilter = {}): ApplyListing[] {
-  const applies = new Map<string, ApplyListing>();
-  const unwanted = new Set<string>();
-  for (const entry of entries) {
-    const listing = listingAfter(applies.get(entry.runId ?? ""), entry);
-    if (listing === undefined) continue;
-    if (!applies.has(listing.run) && !matches(filter, entry)) unwanted.add(listing.run);
-    applies.set(listing.run, listing);
-  }
-  return [...applies.values()].filter(({ run }) => !unwanted.has(run)).toReversed();
-}
-
-/** Newest first. A filter is held against each apply's first entry. */
-export async function listApplies(
-  services: EvidenceServices,
-  repositoryId: number,
-  filter: AuditFilter = {},
-): Promise<{ applies: ApplyListing[]; faults: string[] }> {
-  const { entries, audit } = await excerpt(services, repositoryId, (line) => line.includes('"kind":"appl'));
-  return { applies: appliesIn(entries, filter), faults: audit.faults };
-}
 
 /** An outage throws, so that nothing is signed as missing that is only out of reach. */
 async function logPart({ artifacts }: EvidenceServices, runId: string | null): Promise<Part> {
@@ -97,18 +45,15 @@ async function outputsPart(
 export async function exportEvidence(
   services: EvidenceServices,
   repository: Repository,
-  { run, pull }: Pick<ApplyListing, "run" | "pull">,
-): Promise<{ manifest: Manifest; files: EvidenceFiles } | undefined> {
-  const ofPull = new RegExp(`"pull":${pull}[,}]`);
-  const { entries, audit } = await excerpt(services, repository.id, (line) => ofPull.test(line));
-  const apply = appliesIn(entries).find((each) => each.run === run);
-  if (apply === undefined) return undefined;
+  apply: ApplyListing,
+  { entries, audit }: Pick<ApplyEntries, "entries" | "audit">,
+): Promise<{ manifest: Manifest; files: EvidenceFiles }> {
   const { record, used, missing } = applyRecord(apply, entries);
   const parts: Record<string, Part> = {
     "apply.json": jsonFile(record),
     "audit.jsonl": Buffer.from(entries.flatMap(({ seq, line }) => (used.has(seq) ? `${line}\n` : [])).join("")),
     "plan.log": await logPart(services, apply.plan),
-    "apply.log": apply.outcome === "running" ? RUNNING : await logPart(services, run),
+    "apply.log": apply.outcome === "running" ? RUNNING : await logPart(services, apply.run),
     "outputs.json": await outputsPart(services, repository.id, apply),
   };
   const contents = new Map<string, Buffer>();

@@ -13,8 +13,31 @@ export interface Apply {
   filed: boolean;
 }
 
+/** In the order of `positions`. */
+export async function appliesAt(
+  { sql }: Database,
+  repositoryId: number,
+  positions: readonly number[],
+): Promise<Tables["audit_applies"][]> {
+  const applies = sql.selectFrom("audit_applies").selectAll().where("repository_id", "=", repositoryId);
+  const rows = new Map<number, Tables["audit_applies"]>();
+  for (const batch of inBatches(positions))
+    for (const row of await applies.where("position", "in", batch).execute()) rows.set(row.position, row);
+  return positions.flatMap((position) => rows.get(position) ?? []);
+}
+
+export async function positionOfApply(
+  { sql }: Database,
+  repositoryId: number,
+  runOrPlan: string,
+): Promise<number | undefined> {
+  const digest = digestOf(repositoryId, runOrPlan);
+  const applies = sql.selectFrom("audit_applies").select("position");
+  return (await applies.where((row) => row.or({ run: digest, plan: digest })).executeTakeFirst())?.position;
+}
+
 /** The stored applies of these runs, each with its first entry. */
-export async function appliesOfRuns(
+async function appliesOfRuns(
   database: Database,
   repositoryId: number,
   runs: readonly string[],
@@ -23,10 +46,10 @@ export async function appliesOfRuns(
   for (const batch of inBatches([...new Set(runs)])) {
     const runOf = new Map(batch.map((run) => [digestOf(repositoryId, run), run]));
     const applies = database.sql.selectFrom("audit_applies").selectAll();
-    const rows = await applies.where("digest", "in", [...runOf.keys()]).execute();
+    const rows = await applies.where("run", "in", [...runOf.keys()]).execute();
     const positions = rows.map(({ position }) => position);
     const firsts = await entriesAt(database, repositoryId, positions);
-    for (const row of rows) found.set(runOf.get(row.digest) ?? "", { row, first: firsts.get(row.position) });
+    for (const row of rows) found.set(runOf.get(row.run) ?? "", { row, first: firsts.get(row.position) });
   }
   return found;
 }
@@ -46,8 +69,11 @@ export async function fileApplies(
   const applies = new Map<string, Apply>();
   for (const { run, outcome, position, event } of steps) {
     const earlier = applies.get(run) ?? stored.get(run);
-    const digest = digestOf(repositoryId, run);
-    const row = earlier?.row ?? { repository_id: repositoryId, position, digest, last_position: position, results: 0 };
+    const ids = {
+      run: digestOf(repositoryId, run),
+      plan: event.planId === undefined ? null : digestOf(repositoryId, event.planId),
+    };
+    const row = earlier?.row ?? { repository_id: repositoryId, position, ...ids, last_position: position, results: 0 };
     // A line that is adopted for the second time was counted already.
     if (outcome !== "running" && (earlier === undefined || position > row.last_position)) row.results += 1;
     row.last_position = Math.max(position, row.last_position);
@@ -59,7 +85,7 @@ export async function fileApplies(
       .values(batch)
       .onConflict((conflict) =>
         conflict.columns(["repository_id", "position"]).doUpdateSet(({ ref }) => ({
-          digest: ref("excluded.digest"),
+          run: ref("excluded.run"),
           last_position: ref("excluded.last_position"),
           results: ref("excluded.results"),
         })),

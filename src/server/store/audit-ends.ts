@@ -1,13 +1,14 @@
 import { Link, ORIGIN, sha256, type Extent, type Position } from "../../protocol/audit/chain.ts";
 import type { ChainCheck } from "../../protocol/audit/chain-check.ts";
 import { parseJson } from "../../protocol/json.ts";
+import type { StoredLine } from "./audit-lines.ts";
 
-export interface StoredLine {
-  cursor: string;
-  line: string;
-}
+/** What one transaction removes, so that none keeps the log from its writers for long. */
+const ENTRIES_PER_CUT = 500;
+/** What one sweep removes of a log. The next sweep goes on from there. */
+const MAX_CUTS = 200;
 
-type Cut = Position & { cursor: string };
+type Cut = Position & { position: number };
 
 /** Where a log without a usable head seems to begin and end. */
 export function guessEnds(
@@ -22,21 +23,27 @@ export function guessEnds(
   };
 }
 
-/** Only a time that the chain vouches for counts. Otherwise backdating an entry would get a server to remove it. */
-export async function lastExpired(
-  check: ChainCheck,
-  lines: AsyncIterable<StoredLine>,
-  cutoff: number,
-): Promise<Cut | undefined> {
+/**
+ * The places up to which to remove entries, one after the other. Only a time that the chain vouches for counts.
+ * Otherwise backdating an entry would get a server to remove it.
+ */
+export async function expiredCuts(check: ChainCheck, lines: AsyncIterable<StoredLine>, cutoff: number): Promise<Cut[]> {
+  const steps: Cut[] = [];
+  const upTo = (last: Cut | undefined): Cut[] =>
+    last === undefined ? [] : [...steps.filter(({ seq }) => seq < last.seq), last].slice(0, MAX_CUTS);
   let [claimed, signed]: (Cut | undefined)[] = [];
   let expired = true;
-  for await (const { cursor, line } of lines) {
+  for await (const { position, line } of lines) {
     const link = check.add(line);
     if (link === undefined) continue;
-    if (link.at >= cutoff && (link.signed || claimed === signed)) return check.faults.length === 0 ? claimed : signed;
+    if (link.at >= cutoff && (link.signed || claimed === signed))
+      return upTo(check.faults.length === 0 ? claimed : signed);
     expired &&= link.at < cutoff;
-    if (expired) claimed = { cursor, seq: link.seq, hash: link.hash };
-    if (expired && link.signed) signed = claimed;
+    if (!expired) continue;
+    claimed = { position, seq: link.seq, hash: link.hash };
+    if (check.entries % ENTRIES_PER_CUT === 0) steps.push(claimed);
+    if (link.signed) signed = claimed;
+    if (link.signed && steps.length >= MAX_CUTS) return upTo(signed);
   }
-  return check.finish().length === 0 ? claimed : signed;
+  return upTo(check.finish().length === 0 ? claimed : signed);
 }

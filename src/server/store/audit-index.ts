@@ -2,13 +2,11 @@ import { sql } from "kysely";
 import { ApplyOutcome, applyStepOf } from "../../domain/audit/applies.ts";
 import type { AuditEvent } from "../../domain/audit/audit.ts";
 import { groupBy } from "../../domain/collections/group-by.ts";
-import { AuditEntry } from "../../protocol/audit/chain.ts";
-import { parseJson } from "../../protocol/json.ts";
 import { inBatches, type Database } from "../database/database.ts";
 import type { Tables } from "../database/tables.ts";
 import { fileApplies, type Apply } from "./audit-applies.ts";
 import { keyOf, NO_STACK, POSITIONS_PER_BLOCK, wholeTime, type Topic } from "./audit-keys.ts";
-import type { StoredLine } from "./audit-lines.ts";
+import { entryOf, type StoredLine } from "./audit-lines.ts";
 import { fileStacks } from "./audit-stacks.ts";
 
 // Writes what is derived from the log's lines, in the transaction that stores those lines.
@@ -64,7 +62,7 @@ export async function indexLines(
   repositoryId: number,
   lines: readonly StoredLine[],
 ): Promise<void> {
-  const read = lines.map(({ position, line }) => ({ position, event: parseJson(AuditEntry, line) }));
+  const read = lines.map(({ position, line }) => ({ position, event: entryOf(line) }));
   const entries = read.flatMap(({ position, event }) => (event === undefined ? [] : [{ position, event }]));
   const mentions = entries.flatMap(({ position, event: { stackId: name } }) =>
     name === undefined ? [] : [{ position, name }],

@@ -20,12 +20,7 @@ export function keyOf(repositoryId: number, topic: Topic, person: string | undef
   return Number.parseInt(hash("sha256", named).slice(0, 13), 16);
 }
 
-/** PostgreSQL refuses NUL in text. JSON has none, so a line that this changes could not be read before either. */
-export function storable(text: string): string {
-  return text.replaceAll("\0", "\uFFFD");
-}
-
 /** A time as a `bigint` column takes it. */
 export function wholeTime(at: number): number {
-  return Math.max(-Number.MAX_SAFE_INTEGER, Math.min(Math.ceil(at), Number.MAX_SAFE_INTEGER));
+  return Math.max(-Number.MAX_SAFE_INTEGER, Math.min(Math.floor(at), Number.MAX_SAFE_INTEGER));
 }

@@ -3,35 +3,24 @@ import { sha256, type ChainKeys, type Extent } from "../../protocol/audit/chain.
 import { ChainCheck, type Fault } from "../../protocol/audit/chain-check.ts";
 import type { PageCursor } from "../../protocol/operator-api/replies.ts";
 import { inBatches, type Database } from "../database/database.ts";
-import { guessEnds, lastExpired, type StoredLine } from "./audit-ends.ts";
+import { expiredCuts, guessEnds } from "./audit-ends.ts";
+import { AuditHistory } from "./audit-history.ts";
 import { indexLines } from "./audit-index.ts";
-import { storable } from "./audit-keys.ts";
+import { linesOf, type StoredLine } from "./audit-lines.ts";
+import { firstPage, laterPage, PAGE_SIZE, type Page } from "./audit-pages.ts";
 import { removeFrom, removeThrough } from "./audit-removal.ts";
 
-const PAGE_SIZE = 1000;
 /** Most sweeps need only see that the oldest entry is not due. */
-const FIRST_PAGE_SIZE = 10;
-
-export interface Page {
-  head: string | null;
-  lines: StoredLine[];
-  next: PageCursor | null;
-}
-
-function stored({ position, line }: { position: number; line: string }): StoredLine {
-  return { cursor: `${position}-0`, line };
-}
-
-function positionOf(cursor: string): number {
-  return Number.parseInt(cursor, 10);
-}
+const FIRST_PAGE_SIZE = 2;
 
 /** Each repository's chain. Only a head that verifies is ever signed again, so no server makes tampering look right. */
 export class AuditLog {
+  readonly history: AuditHistory;
   readonly #database: Database;
   readonly #keys: ChainKeys;
 
   constructor(database: Database, keys: ChainKeys) {
+    this.history = new AuditHistory(database, keys);
     this.#database = database;
     this.#keys = keys;
   }
@@ -51,7 +40,7 @@ export class AuditLog {
       };
       const notice: AuditEvent[] = broken ? [{ v: 1, at, pull: null, head: null, kind: "log-broken" }] : [];
       let { last } = extent;
-      const after = Math.max(last.seq, positionOf(final?.cursor ?? "0"));
+      const after = Math.max(last.seq, final?.position ?? 0);
       const lines = [...notice, ...events].map((event) => {
         const line = this.#keys.entryLine(repositoryId, last, event);
         last = { seq: last.seq + 1, hash: sha256(line) };
@@ -69,60 +58,40 @@ export class AuditLog {
   adopt(repositoryId: number, first: number, lines: readonly string[]): Promise<void> {
     return this.#exclusively(repositoryId, async (log) => {
       await removeFrom(log.#database, repositoryId, first);
-      await log.#insert(repositoryId, first - 1, lines.map(storable));
+      await log.#insert(repositoryId, first - 1, lines);
     });
   }
 
   /** Stores a head that was signed elsewhere, as it is. */
   async adoptHead(repositoryId: number, line: string): Promise<void> {
-    const head = { repository_id: repositoryId, line: storable(line) };
-    const insert = this.#database.sql.insertInto("audit_heads").values(head);
-    await insert.onConflict((conflict) => conflict.column("repository_id").doUpdateSet({ line: head.line })).execute();
+    const insert = this.#database.sql.insertInto("audit_heads").values({ repository_id: repositoryId, line });
+    await insert.onConflict((conflict) => conflict.column("repository_id").doUpdateSet({ line })).execute();
   }
 
-  /** The first page comes with the head of the same moment, and later pages stop where the log then ended. */
-  page(repositoryId: number, from?: PageCursor, size = PAGE_SIZE): Promise<Page> {
-    return this.#exclusively(repositoryId, async (log) => {
-      const until = from?.until ?? (await log.#end(repositoryId, "desc"))?.cursor;
-      const between = log.#entries(repositoryId).where("position", ">=", positionOf(from?.after ?? "0"));
-      const rows = await between
-        .where("position", "<=", positionOf(until ?? "0"))
-        .orderBy("position")
-        .limit(size)
-        .execute();
-      const lines = rows.map(stored);
-      if (from !== undefined && lines.shift()?.cursor !== from.after)
-        throw new Error("Old entries were removed from the audit log while it was being read. Try again.");
-      const after = lines.at(-1)?.cursor;
-      const next = after === undefined || until === undefined || after === until ? null : { after, until };
-      return { head: await log.#head(repositoryId), lines, next };
-    });
-  }
-
-  /** Newest first, from just before the line at `before`. Nothing here is verified. */
-  async latest(repositoryId: number, before: string | undefined): Promise<StoredLine[]> {
-    const all = this.#entries(repositoryId).orderBy("position", "desc").limit(PAGE_SIZE);
-    return (await (before === undefined ? all : all.where("position", "<", positionOf(before))).execute()).map(stored);
+  page(repositoryId: number, from?: PageCursor): Promise<Page> {
+    return from ? laterPage(this.#database, repositoryId, from) : firstPage(this.#database, repositoryId, PAGE_SIZE);
   }
 
   /** Every line is to be given to `check`. */
   async open(repositoryId: number): Promise<{ check: ChainCheck; lines: AsyncIterable<StoredLine> }> {
-    const first = await this.page(repositoryId, undefined, FIRST_PAGE_SIZE);
+    const first = await firstPage(this.#database, repositoryId, FIRST_PAGE_SIZE);
     return { check: new ChainCheck(this.#keys, first.head, { repositoryId }), lines: this.#from(repositoryId, first) };
   }
 
   /** Removes the entries from before `cutoff`, and has the newest key sign the head. Gives the faults that it met. */
   async trim(repositoryId: number, cutoff: number): Promise<Fault[]> {
     const { check, lines } = await this.open(repositoryId);
-    const cut = await lastExpired(check, lines, cutoff);
-    await this.#exclusively(repositoryId, async (log) => {
-      const head = this.#keys.openHead(await log.#head(repositoryId), repositoryId);
-      if (head === undefined || head.begunAt !== check.head?.begunAt) return;
-      if (cut !== undefined && cut.seq > head.trimmed.seq) {
-        await removeThrough(log.#database, repositoryId, positionOf(cut.cursor));
+    const cuts = await expiredCuts(check, lines, check.head === undefined ? -Infinity : cutoff);
+    const hasOldKey = check.head !== undefined && check.head.key !== this.#keys.currentId;
+    for (const cut of cuts.length === 0 && hasOldKey ? [undefined] : cuts) {
+      await this.#exclusively(repositoryId, async (log) => {
+        const head = this.#keys.openHead(await log.#head(repositoryId), repositoryId);
+        if (head === undefined || head.begunAt !== check.head?.begunAt) return;
+        if (cut === undefined || cut.seq <= head.trimmed.seq) return log.#saveHead(head);
+        await removeThrough(log.#database, repositoryId, cut.position);
         await log.#saveHead({ ...head, trimmed: { seq: cut.seq, hash: cut.hash } });
-      } else if (head.key !== this.#keys.currentId) await log.#saveHead(head);
-    });
+      });
+    }
     return check.faults;
   }
 
@@ -137,16 +106,8 @@ export class AuditLog {
     return this.#database.exclusive(`audit ${repositoryId}`, (inside) => work(new AuditLog(inside, this.#keys)));
   }
 
-  #entries(repositoryId: number) {
-    return this.#database.sql
-      .selectFrom("audit_entries")
-      .select(["position", "line"])
-      .where("repository_id", "=", repositoryId);
-  }
-
-  async #end(repositoryId: number, order: "asc" | "desc"): Promise<StoredLine | undefined> {
-    const row = await this.#entries(repositoryId).orderBy("position", order).limit(1).executeTakeFirst();
-    return row && stored(row);
+  #end(repositoryId: number, order: "asc" | "desc"): Promise<StoredLine | undefined> {
+    return linesOf(this.#database, repositoryId).orderBy("position", order).limit(1).executeTakeFirst();
   }
 
   async #head(repositoryId: number): Promise<string | null> {

@@ -1,6 +1,41 @@
+import { stacksNamed } from "../../domain/audit/audit-filter.ts";
 import { inBatches, type Database } from "../database/database.ts";
 import type { Tables } from "../database/tables.ts";
-import { digestOf, NO_STACK, storable } from "./audit-keys.ts";
+import { digestOf, NO_STACK } from "./audit-keys.ts";
+import type { Range } from "./audit-ranges.ts";
+
+export interface StackSet {
+  ids: number[];
+  /** Its byte number `id`, counting from 1, is 1 for each of them. */
+  mask: Buffer;
+  /** All their entries are within it. */
+  range: Range;
+}
+
+export type NoStack = { why: "no-match"; known: string[] } | { why: "too-costly" };
+
+/** Among the stacks that the log names. */
+export async function chooseStacks(
+  { sql }: Database,
+  repositoryId: number,
+  typed: string,
+): Promise<StackSet | NoStack> {
+  const stacks = sql.selectFrom("audit_stacks").select(["id", "name", "first_position", "last_position"]);
+  const all = await stacks.where("repository_id", "=", repositoryId).execute();
+  const known = all.map(({ name }) => name);
+  const names = stacksNamed(typed, known);
+  if (names === "too-costly") return { why: names };
+  const chosen = all.filter(({ name }) => names.has(name));
+  if (chosen.length === 0) return { why: "no-match", known };
+  const ids = chosen.map(({ id }) => id);
+  const mask = Buffer.alloc(ids.reduce((highest, id) => Math.max(highest, id)));
+  const range = { low: Infinity, high: 0 };
+  for (const { id, first_position, last_position } of chosen) {
+    mask[id - 1] = 1;
+    [range.low, range.high] = [Math.min(range.low, first_position), Math.max(range.high, last_position)];
+  }
+  return { ids, mask, range };
+}
 
 /** Gives each name's id. Ids count up from 1, so that a set of them is small as a mask. */
 export async function fileStacks(
@@ -13,7 +48,7 @@ export async function fileStacks(
     const known = stacks.get(name);
     if (known !== undefined) known.last_position = position;
     else {
-      const named = { repository_id: repositoryId, digest: digestOf(repositoryId, name), name: storable(name) };
+      const named = { repository_id: repositoryId, digest: digestOf(repositoryId, name), name };
       stacks.set(name, { ...named, id: NO_STACK, first_position: position, last_position: position });
     }
   }

@@ -20,17 +20,3 @@ export async function keepEvidenceLogs(
     }
   }
 }
-
-/** Includes a repository that the App has left, whose log would otherwise stay for ever. */
-export async function trimAuditLogs({ store, operator, log }: RetentionServices, now: number): Promise<void> {
-  for (const { id, owner, name } of await store.repositories.all()) {
-    const repository = `${owner}/${name}`;
-    try {
-      const [fault] = await store.audit.trim(id, now - operator.retention.auditMs);
-      if (fault !== undefined)
-        log.warn({ repository, reason: fault.summary }, "The audit log does not verify. Run `planlock audit verify`.");
-    } catch (error) {
-      log.warn({ repository, reason: messageOf(error) }, "The audit log could not be trimmed.");
-    }
-  }
-}

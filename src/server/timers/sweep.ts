@@ -3,7 +3,7 @@ import { messageOf } from "../../domain/text/text.ts";
 import { failedDeliveries, redeliver, type Delivery } from "../github/accounts/deliveries.ts";
 import { installationIds } from "../github/accounts/installations.ts";
 import type { Services } from "../services.ts";
-import { keepEvidenceLogs, trimAuditLogs } from "./retention.ts";
+import { expire } from "./expire.ts";
 import { sweepInstallation, type Attempt } from "./sweep-repositories.ts";
 
 /** A command that arrives later than this would surprise whoever wrote it. */
@@ -34,7 +34,10 @@ async function repeatLostWebhooks({ app, store, health }: Services, failed: read
   }
 }
 
-/** Makes up for lost webhooks. One server does it in each period, or `early`. One part's failure spares the others. */
+/**
+ * Makes up for lost webhooks, and removes what has expired. One server does it in each period, or `early`. One part's
+ * failure spares the others.
+ */
 export async function sweep(services: Services, early = false): Promise<void> {
   const { app, store, settings, log } = services;
   if (!(await store.locks.once("sweep", settings.sweepMs)) && !early) return;
@@ -45,20 +48,17 @@ export async function sweep(services: Services, early = false): Promise<void> {
     } catch (error) {
       log.warn(
         { ...about, part, reason: messageOf(error) },
-        "A sweep for lost webhooks failed in part, and is repeated in the next period.",
+        "A sweep failed in part, and is repeated in the next period.",
       );
       return false;
     }
   };
   let failed: Delivery[] = [];
-  await attempt("redeliveries", async () => {
+  const redeliveries = attempt("redeliveries", async () => {
     failed = await failedDeliveries(app, Date.now() - REDELIVER_WITHIN_MS, MAX_DELIVERIES_READ);
     await repeatLostWebhooks(services, failed);
   });
-  await attempt("evidence", () => keepEvidenceLogs(services, Date.now()));
-  await attempt("audit logs", () => trimAuditLogs(services, Date.now()));
-  await attempt("expired records", () => store.prune(Date.now()));
-  await attempt("storage", () => services.artifacts.prune(Date.now()));
+  await Promise.all([redeliveries, expire(services, attempt)]);
   await attempt("installations", async () => {
     for (const id of await installationIds(app))
       await attempt(`installation ${id}`, () => sweepInstallation(services, id, failed, attempt));

@@ -10,7 +10,7 @@ import {
   createApplyGate,
   newRepository,
   planIdOf,
-  redisContents,
+  everythingStored,
   until,
   useInstallation,
   value,
@@ -91,7 +91,7 @@ test("each route gives a person only what GitHub lets them see", async () => {
   );
   installation.github.revokeAuthorization("author");
   await until("their session ends", async () => (await writer.get("/api/v1/console/repos")).status === 401);
-  expect(await redisContents(installation)).not.toMatch(new RegExp(`ghu_|-VALUE|${reader.cookie.split("=")[1]}`));
+  expect(await everythingStored(installation)).not.toMatch(new RegExp(`ghu_|-VALUE|${reader.cookie.split("=")[1]}`));
   applyGate.open();
 });
 

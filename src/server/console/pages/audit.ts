@@ -1,9 +1,9 @@
 import { html } from "hono/html";
 import { AuditEvent } from "../../../domain/audit/audit.ts";
-import { AuditFilter, matches } from "../../../domain/audit/audit-filter.ts";
+import { AuditFilter } from "../../../domain/audit/audit-filter.ts";
 import { plural, printable } from "../../../domain/text/text.ts";
 import { AuditEntry } from "../../../protocol/audit/chain.ts";
-import { parseJson } from "../../../protocol/json.ts";
+import { Cursor } from "../../../protocol/operator-api/replies.ts";
 import { planPath, runPath } from "../../comments/addresses.ts";
 import {
   callout,
@@ -21,8 +21,6 @@ import {
 import { repositoryPage, type RepositoryRequest } from "../route.ts";
 
 const LISTED = 100;
-/** Each read gives 1,000 entries. A rare match must not make one request read a whole year. */
-const MAX_READS = 10;
 const FIELDS = { pull: "Pull request", stack: "Stack", person: "Person" };
 
 const Shown = AuditEntry.pick({
@@ -67,21 +65,15 @@ export const auditPage = repositoryPage({
   access: "read",
   async load(request) {
     const filter = AuditFilter.safeParse(filterFields(request)).data;
-    const events = [];
-    let older = /^\d{1,15}-\d{1,15}$/.exec(request.context.req.query("older") ?? "")?.[0];
-    let unreadable = 0;
-    for (let reads = 0; filter !== undefined && reads < MAX_READS; reads += 1) {
-      const lines = await request.services.store.audit.latest(request.repository.id, older);
-      if (lines.length === 0) return { valid: true, events, unreadable, older: null };
-      for (const { cursor, line } of lines) {
-        if (events.length === LISTED) return { valid: true, events, unreadable, older: older ?? null };
-        const entry = parseJson(AuditEntry, line);
-        if (entry === undefined) unreadable += 1;
-        else if (matches(filter, entry)) events.push(Shown.parse(entry));
-        older = cursor;
-      }
-    }
-    return { valid: filter !== undefined, events, unreadable, older: filter === undefined ? null : (older ?? null) };
+    if (filter === undefined) return { valid: false, events: [], unreadable: 0, older: null };
+    const paging = { limit: LISTED, cursor: Cursor.safeParse(request.context.req.query("older")).data };
+    const { entries, unreadable, next, noStack } = await request.services.store.audit.history.entries(
+      request.repository.id,
+      filter,
+      paging,
+    );
+    const events = entries.map((entry) => Shown.parse(entry));
+    return { valid: noStack?.why !== "too-costly", events, unreadable, older: next === null ? null : String(next) };
   },
   render({ valid, events, unreadable, older }, request) {
     const { repository, canWrite } = request;
@@ -99,11 +91,9 @@ export const auditPage = repositoryPage({
       to(planPath, event.planId, "Diff"),
       to(runPath, event.runId, "Log"),
     ]);
-    const none = !valid
-      ? "That filter is not valid. Give a pull request by its number."
-      : older === null
-        ? "No entry matches."
-        : "No match so far.";
+    const none = valid
+      ? "No entry matches."
+      : "That filter is not valid. Give a pull request by its number, and a stack by its name or a simple pattern.";
     const unread = `${plural(unreadable, "line")} of the log cannot be read. An operator should run \`planlock audit verify\`.`;
     return {
       title: "Audit",

@@ -28,8 +28,15 @@ export interface AuditTables {
     first_position: number;
     last_position: number;
   };
-  /** The positions of an apply's first entry and of its latest. `digest` stands for the repository and the run. */
-  audit_applies: { repository_id: number; position: number; digest: string; last_position: number; results: number };
+  /** The positions of an apply's first entry and of its latest. `run` and `plan` are digests, like a stack's. */
+  audit_applies: {
+    repository_id: number;
+    position: number;
+    run: string;
+    plan: string | null;
+    last_position: number;
+    results: number;
+  };
   /** The times within each block of positions. Servers' clocks differ, so a later entry can have an earlier time. */
   audit_times: { repository_id: number; block: number; earliest: number; latest: number };
 }
@@ -46,8 +53,9 @@ const STATEMENTS = [
   "create index audit_index_pull on audit_index (by_pull, position, stack, at) where by_pull is not null",
   `create table audit_stacks (repository_id bigint not null, id bigint not null, digest text not null unique,
     name text not null, first_position bigint not null, last_position bigint not null, primary key (repository_id, id))`,
-  `create table audit_applies (repository_id bigint not null, position bigint not null, digest text not null unique,
-    last_position bigint not null, results bigint not null, primary key (repository_id, position))`,
+  `create table audit_applies (repository_id bigint not null, position bigint not null, run text not null unique,
+    plan text, last_position bigint not null, results bigint not null, primary key (repository_id, position))`,
+  "create index audit_applies_plan on audit_applies (plan)",
   `create table audit_times (repository_id bigint not null, block bigint not null, earliest bigint not null,
     latest bigint not null, primary key (repository_id, block))`,
 ];

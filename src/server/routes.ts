@@ -4,10 +4,11 @@ import { OPERATOR_PATH } from "../protocol/operator-api/replies.ts";
 import { RUNS_PATH } from "../protocol/runs/messages.ts";
 import { metricsRoutes } from "./api/metrics.ts";
 import { operatorRoutes } from "./api/operator.ts";
-import { whyNotReady } from "./api/readiness.ts";
+import { answerReadiness } from "./api/readiness.ts";
 import { requestFields } from "./api/request-fields.ts";
 import { runRoutes } from "./api/runs.ts";
 import { consoleRoutes } from "./console/console.ts";
+import { DatabaseFault } from "./database/faults.ts";
 import { within } from "./deadline.ts";
 import type { Preparation } from "./prepare.ts";
 import type { Services } from "./services.ts";
@@ -17,14 +18,17 @@ import { webhookRoutes } from "./webhooks/route.ts";
 
 /** These requests seldom make a subject due, so the timer is not run for them. Its next tick finds any that is. */
 const WAKING_NOBODY = new Set(["claim", "heartbeat", "hello"].map((step) => `${RUNS_PATH}/${step}`));
+/** Refused while the database is in trouble. Heartbeats and results are still taken, if they fit. */
+const BEGINNING_WORK = ["claim", "start"].map((step) => `${RUNS_PATH}/${step}`);
+const NOT_PREPARED = "The server is not ready. Its log says why.";
 /** How long a request waits for a server that has just started. */
 const PREPARE_WITHIN_MS = 2000;
 
 export function routes(services: Services, preparation: Preparation, timers: Timer): Hono {
-  const { log, redis } = services;
-  const whyNotPrepared = async (): Promise<string | undefined> => {
-    await within(PREPARE_WITHIN_MS, preparation.done).catch(() => {});
-    return preparation.whyNotDone;
+  const { log, health } = services;
+  const isPrepared = async (): Promise<boolean> => {
+    if (preparation.whyNotDone !== undefined) await within(PREPARE_WITHIN_MS, preparation.done).catch(() => {});
+    return preparation.whyNotDone === undefined;
   };
   return new Hono()
     .use(async (context, next) => {
@@ -32,13 +36,17 @@ export function routes(services: Services, preparation: Preparation, timers: Tim
       if (context.req.method === "POST" && context.res.ok && !WAKING_NOBODY.has(context.req.path)) timers.runNow();
     })
     .get("/healthz", (context) => context.text("ok\n"))
-    .get("/readyz", async (context) => {
-      const reason = (await whyNotPrepared()) ?? (await whyNotReady(redis));
-      return reason === undefined ? context.text("ok\n") : context.text(`${reason}\n`, 503);
-    })
+    .get("/readyz", async (context) =>
+      (await isPrepared()) ? answerReadiness(services, context) : context.text(`${NOT_PREPARED}\n`, 503),
+    )
     .use(async (context, next) => {
-      if (preparation.whyNotDone === undefined || (await whyNotPrepared()) === undefined) return next();
-      return context.json({ error: "The server is not ready. Its log says why." }, 503);
+      if (await isPrepared()) return next();
+      if (context.req.path === WEBHOOK_PATH) health.noteInterruption();
+      return context.json({ error: NOT_PREPARED }, 503);
+    })
+    .on("POST", BEGINNING_WORK, async (context, next) => {
+      const refusal = await health.refusal();
+      return refusal === undefined ? next() : context.json({ error: refusal.summary }, 503);
     })
     .route("/metrics", metricsRoutes(services))
     .route(WEBHOOK_PATH, webhookRoutes(receiver(services), services))
@@ -46,7 +54,10 @@ export function routes(services: Services, preparation: Preparation, timers: Tim
     .route("/", consoleRoutes(services))
     .route(OPERATOR_PATH, operatorRoutes(services))
     .onError((error, context) => {
-      log.warn({ ...requestFields(context), reason: error.message }, "A request failed.");
-      return context.json({ error: error.message }, 503);
+      const level = error instanceof DatabaseFault ? "debug" : "warn";
+      log[level]({ ...requestFields(context), reason: error.message }, "A request failed.");
+      // Only there has the caller shown a token.
+      const isKnown = [OPERATOR_PATH, RUNS_PATH].some((path) => context.req.path.startsWith(`${path}/`));
+      return context.json({ error: isKnown ? error.message : "The request failed. The server's log says why." }, 503);
     });
 }

@@ -5,6 +5,7 @@ import type { Redis } from "ioredis";
 import { planlockVersion } from "../../src/config/version.ts";
 import { announcePool, announceSlots, withdrawSlots } from "../../src/protocol/queue/pools.ts";
 import {
+  ANNOUNCE_EVERY_MS,
   announceWorker,
   forgetDeadWorkers,
   withdrawWorker,
@@ -72,7 +73,7 @@ export class Registration {
         // The connection reports its own outages.
         if (serving) await announcePool(this.#redis, pool, leaseMs).catch(() => {});
         if (serving) await announceSlots(this.#redis, pool, self, leaseMs).catch(() => {});
-        await pause(Math.min(leaseMs / 3, serving ? Infinity : ASK_AGAIN_MS / 5), signal);
+        await pause(Math.min(leaseMs / 3, serving ? ANNOUNCE_EVERY_MS : ASK_AGAIN_MS / 5), signal);
       }
     };
     await Promise.all([checking(), announcing()]);
@@ -91,18 +92,22 @@ export class Registration {
     const startedAt = Date.now();
     let versions: WorkerRecord["versions"];
     let sent = { changes: "", at: 0 };
+    let inspected = { binaries: programs.found(), at: 0 };
     while (!stopped.aborted) {
       const status = draining.aborted ? "draining" : this.#status;
       const { busy } = this.#consumer;
       const [changes, at] = [JSON.stringify([status, busy, versions, outbox.refused]), Date.now()];
-      const isDue = at - sent.at >= leaseMs / 3;
-      if (redis.status === "ready" && (isDue || changes !== sent.changes)) {
+      if (redis.status === "ready" && at - inspected.at >= leaseMs / 3) {
+        inspected = { binaries: programs.found(), at };
         // Not awaited: a program that hangs must not let the record expire.
-        if (isDue) void programs.versions().then((found) => (versions = found));
-        const current = { busy, binaries: programs.found(), versions, startedAt, refusedResults: outbox.refused };
+        void programs.versions().then((found) => (versions = found));
+        await forgetDeadWorkers(redis).catch(() => {});
+      }
+      const isDue = at - sent.at >= Math.min(leaseMs / 3, ANNOUNCE_EVERY_MS);
+      if (redis.status === "ready" && (isDue || changes !== sent.changes)) {
+        const current = { busy, binaries: inspected.binaries, versions, startedAt, refusedResults: outbox.refused };
         sent = { changes, at };
         await announceWorker(redis, { ...self, status, ...current }, leaseMs).catch(() => {});
-        if (isDue) await forgetDeadWorkers(redis).catch(() => {});
       }
       await pause(Math.min(leaseMs / 6, ASK_AGAIN_MS), stopped);
     }

@@ -3,6 +3,9 @@ import { z } from "zod";
 
 const INDEX_KEY = "planlock:workers";
 
+/** Far within a lease, so that a pool looks empty for only a moment after Redis was wiped. */
+export const ANNOUNCE_EVERY_MS = 1000;
+
 /** Only a `serving` worker takes runs. `unanswered`: it has reached no server yet. `rejected`: its key is refused. */
 const WorkerStatus = z.enum(["serving", "draining", "unanswered", "rejected"]);
 export type WorkerStatus = z.infer<typeof WorkerStatus>;

@@ -1,33 +1,72 @@
 import type { Redis } from "ioredis";
+import { LRUCache } from "lru-cache";
+import { z } from "zod";
+import { OptionalRedis } from "../queue/optional-redis.ts";
 
 /** A limit that is met this soon after a pause has ended is the same one, repeated. */
 const REPEAT_WITHIN_MS = 30_000;
 const MAX_GROWN_MS = 15 * 60_000;
+/** Longer than any pause that GitHub asks for, so that a short pause cannot make a long one expire. */
+const KEEP_MS = 2 * 60 * 60_000;
+const MAX_ACCOUNTS = 10_000;
 
-/** Requests that were on their way when a pause began are no repeats. */
-const PAUSE = `
-local wait, left = tonumber(ARGV[1]), redis.call('PTTL', KEYS[1])
-if ARGV[2] == 'growing' and left <= 0 then
-  wait = math.max(wait, math.min(2 * tonumber(redis.call('GET', KEYS[2]) or 0), ${MAX_GROWN_MS}))
-  redis.call('SET', KEYS[2], wait, 'PX', wait + ${REPEAT_WITHIN_MS})
-end
-if left < wait then redis.call('SET', KEYS[1], '1', 'PX', wait) end`;
+interface Pause {
+  endsAt: number;
+  /** Its length if it is of the kind that grows, or else 0. */
+  grownMs: number;
+}
 
-/** GitHub's request to wait binds every server. */
+/** In Redis, an account's pauses are a sorted set of `ENDS_AT GROWN_MS`, scored by their ends. */
+const SharedPauses = z.array(
+  z.string().transform((member): Pause => {
+    const [endsAt = 0, grownMs = 0] = member.split(" ").map(Number);
+    return { endsAt, grownMs };
+  }),
+);
+
+function keyOf(account: string): string {
+  return `planlock:budget:pauses:${account}`;
+}
+
+/** GitHub's request to wait binds every server. Each remembers its own too, which then outlast a loss of Redis. */
 export class Pauses {
-  readonly #redis: Redis;
+  readonly #redis: OptionalRedis;
+  readonly #known = new LRUCache<string, Pause[]>({ max: MAX_ACCOUNTS });
 
   constructor(redis: Redis) {
-    this.#redis = redis;
+    this.#redis = new OptionalRedis(redis);
   }
 
-  /** A longer pause is never cut short. */
+  /** A longer pause is never cut short. Requests that were on their way when a pause began are no repeats. */
   async pause(account: string, durationMs: number, growing: boolean): Promise<void> {
-    const keys = [`planlock:pause:${account}`, `planlock:last-pause:${account}`];
-    await this.#redis.eval(PAUSE, 2, ...keys, Math.ceil(durationMs), growing ? "growing" : "fixed");
+    const shared = await this.#shared(account);
+    const [key, now] = [keyOf(account), Date.now()];
+    const own = (this.#known.get(account) ?? []).filter(({ endsAt }) => endsAt > now - REPEAT_WITHIN_MS);
+    const recent = [...own, ...shared];
+    const grows = growing && recent.every(({ endsAt }) => endsAt <= now);
+    const doubledMs = Math.min(2 * Math.max(0, ...recent.map(({ grownMs }) => grownMs)), MAX_GROWN_MS);
+    const waitMs = Math.ceil(grows ? Math.max(durationMs, doubledMs) : durationMs);
+    const [endsAt, grownMs] = [now + waitMs, grows ? waitMs : 0];
+    this.#known.set(account, [...own, { endsAt, grownMs }]);
+    await this.#redis.ask((redis) =>
+      redis
+        .multi()
+        .zremrangebyscore(key, "-inf", now - REPEAT_WITHIN_MS)
+        .zadd(key, endsAt, `${endsAt} ${grownMs}`)
+        .pexpire(key, waitMs + KEEP_MS)
+        .exec(),
+    );
   }
 
   async pauseLeft(account: string): Promise<number> {
-    return Math.max(0, await this.#redis.pttl(`planlock:pause:${account}`));
+    const all = [...(await this.#shared(account)), ...(this.#known.get(account) ?? [])];
+    return Math.max(0, ...all.map(({ endsAt }) => endsAt - Date.now()));
+  }
+
+  async #shared(account: string): Promise<Pause[]> {
+    const since = Date.now() - REPEAT_WITHIN_MS;
+    return SharedPauses.parse(
+      (await this.#redis.ask((redis) => redis.zrangebyscore(keyOf(account), since, "+inf"))) ?? [],
+    );
   }
 }

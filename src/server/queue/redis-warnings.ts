@@ -38,26 +38,19 @@ export async function infoFields(redis: Redis): Promise<(name: string) => string
   return (name) => new RegExp(`^${name}:(.*?)\\r?$`, "m").exec(info)?.[1];
 }
 
-/** The ways in which this Redis could lose a record or give one away, each with its remedy. */
+/** The ways in which this Redis could hold runs up, each with its remedy. */
 export async function redisWarnings(redis: Redis): Promise<string[]> {
   const field = await infoFields(redis);
   const policy = field("maxmemory_policy");
   const warnings: string[] = [];
   if (policy !== "noeviction") {
     warnings.push(
-      `Redis may evict plans and holds: its maxmemory-policy is ${policy ?? "unknown"}. Set it to noeviction.`,
+      `Redis may evict queued runs, which then wait for minutes: its maxmemory-policy is ${policy ?? "unknown"}. Set it to noeviction.`,
     );
-  }
-  if (field("aof_enabled") !== "1") {
-    warnings.push(
-      "Redis has no append-only file, so a restart loses records or rolls them back. Set appendonly yes and appendfsync always.",
-    );
-  } else if (![undefined, "always"].includes(await syncPolicy(redis))) {
-    warnings.push("Redis can lose its last writes in a crash, such as the start of an apply. Set appendfsync always.");
   }
   if (await admitsAnyone(redis)) {
     warnings.push(
-      "Redis asks for no password. Plans share the workers' network, so a pull request could rewrite the records. Set requirepass.",
+      "Redis asks for no password. Plans share the workers' network, so a pull request could hold up everyone's runs. Set requirepass.",
     );
   }
   return warnings;

@@ -1,16 +1,14 @@
 import { Queue } from "bullmq";
 import type { Redis } from "ioredis";
-import { z } from "zod";
+import { groupBy } from "../../domain/collections/group-by.ts";
+import { messageOf } from "../../domain/text/text.ts";
 import { QUEUE_PREFIX } from "../../protocol/queue/connection.ts";
-import { poolsWithoutWorker, runsQueueName } from "../../protocol/queue/pools.ts";
+import { poolsWithoutWorker, runsQueueName, slotsKey } from "../../protocol/queue/pools.ts";
 import { liveWorkers, type WorkerRecord } from "../../protocol/queue/workers.ts";
 import type { Ticket } from "../../protocol/runs/messages.ts";
 import { refusalKey } from "../../protocol/runs/refused-results.ts";
-import { takeSpareSlots } from "./spare-slots.ts";
-
-/** BullMQ would ignore a repeated job too, but only after a script and an event for each. */
-const WHICH_EXIST = `local found = {} for i, key in ipairs(KEYS) do found[i] = redis.call('EXISTS', key) end return found`;
-const Flags = z.array(z.number());
+import { OptionalRedis } from "./optional-redis.ts";
+import { GENERATION_KEY, QueueWatch } from "./watch.ts";
 
 function jobIdOf({ runId }: Ticket): string {
   return `run-${runId}`;
@@ -25,63 +23,86 @@ export interface Offer {
 
 /**
  * Tells each pool's workers that a run is waiting. A queue is only a hint: a ticket that is lost is offered again,
- * and one that arrives twice is claimed once.
+ * and one that arrives twice is claimed once. So no reconcile fails, or waits long, because Redis is away.
  */
 export class RunQueue {
+  readonly watch: QueueWatch;
+  /** Redis's error, if it refused the last ticket. */
+  refusal: string | undefined;
   readonly #redis: Redis;
+  readonly #optional: OptionalRedis;
   readonly #queues = new Map<string, Queue<Ticket>>();
 
   constructor(redis: Redis) {
+    this.watch = new QueueWatch(redis);
     this.#redis = redis;
+    this.#optional = new OptionalRedis(redis);
+  }
+
+  /** Why no run can begin. It may be shown to anyone. */
+  get trouble(): string | undefined {
+    return this.watch.trouble;
   }
 
   /** Offering a ticket that is still queued changes nothing. Returns the pools that have no worker to take theirs. */
   async offer(offers: readonly Offer[]): Promise<string[]> {
-    const pools = [...new Set(offers.map(({ pool }) => pool))];
-    for (const name of pools) {
-      const queue = this.#queue(name);
-      const own = offers.filter(({ pool }) => pool === name);
-      const keys = own.map(({ ticket }) => queue.toKey(jobIdOf(ticket)));
-      const queued = Flags.parse(await this.#redis.call("EVAL", [WHICH_EXIST, keys.length, ...keys]));
-      const jobs = own
-        .filter((_, index) => queued[index] === 0)
-        .map(({ ticket, priority }) => ({
-          name: "run",
-          data: ticket,
-          opts: { jobId: jobIdOf(ticket), priority, removeOnComplete: true, removeOnFail: true },
-        }));
-      if (jobs.length > 0) await queue.addBulk(jobs);
-    }
-    return this.unserved(pools);
+    const byPool = groupBy(offers, ({ pool }) => pool);
+    for (const [pool, own] of byPool)
+      if ((await this.#optional.ask(() => this.#add(pool, own))) !== true) this.watch.unsettle();
+    return this.unserved([...byPool.keys()]);
   }
 
   /** The priority of the run that a pool's next free slot would take. */
   async nextPriority(pool: string): Promise<number | undefined> {
-    const [next] = await this.#queue(pool).getJobs("prioritized", 0, 0, true);
-    return next?.priority;
+    return (await this.#optional.ask(() => this.#queue(pool).getJobs("prioritized", 0, 0, true)))?.[0]?.priority;
   }
 
-  unserved(pools: readonly string[]): Promise<string[]> {
-    return poolsWithoutWorker(this.#redis, pools);
+  /** None, while Redis is away or has just been wiped. */
+  async unserved(pools: readonly string[]): Promise<string[]> {
+    if (pools.length === 0) return [];
+    const found = await this.#optional.ask((redis) =>
+      Promise.all([poolsWithoutWorker(redis, pools), redis.get(GENERATION_KEY)]),
+    );
+    return found !== undefined && this.watch.trusts(found[1]) ? found[0] : [];
   }
 
   workers(): Promise<WorkerRecord[]> {
     return liveWorkers(this.#redis);
   }
 
-  /** By run id, the HTTP status with which a worker's result was refused. */
-  async refusedResults(runIds: readonly string[]): Promise<Map<string, number>> {
-    const statuses = runIds.length === 0 ? [] : await this.#redis.mget(runIds.map(refusalKey));
-    const all = runIds.map((id, index): [string, number] => [id, Number(statuses[index])]);
-    return new Map(all.filter(([, status]) => Number.isInteger(status) && status > 0));
+  /** How many runs a pool's workers take at a time. */
+  async slots(pool: string): Promise<number> {
+    const workers = await this.#optional.ask((redis) => redis.zrangebyscore(slotsKey(pool), Date.now(), "+inf"));
+    return (workers ?? []).reduce((sum, worker) => sum + Number(worker.split(" ").at(-1)), 0);
   }
 
-  takeSpareSlots(pool: string, owner: string, runIds: readonly string[], keepMs: number): Promise<string[]> {
-    return takeSpareSlots(this.#redis, pool, owner, runIds, keepMs);
+  /** By run id, the HTTP status with which a worker's result was refused. */
+  async refusedResults(runIds: readonly string[]): Promise<Map<string, number>> {
+    const statuses = runIds.length === 0 ? [] : await this.#optional.ask((redis) => redis.mget(runIds.map(refusalKey)));
+    const all = runIds.map((id, index): [string, number] => [id, Number(statuses?.[index])]);
+    return new Map(all.filter(([, status]) => Number.isInteger(status) && status > 0));
   }
 
   async close(): Promise<void> {
     await Promise.all([...this.#queues.values()].map((queue) => queue.close()));
+  }
+
+  async #add(pool: string, offers: readonly Offer[]): Promise<boolean> {
+    const queue = this.#queue(pool);
+    // BullMQ would ignore a repeated job too, but only after a script and an event for each.
+    const queued = await this.#redis
+      .pipeline(offers.map(({ ticket }) => ["exists", queue.toKey(jobIdOf(ticket))]))
+      .exec();
+    const jobs = offers
+      .filter((_, index) => queued?.[index]?.[1] !== 1)
+      .map(({ ticket, priority }) => ({
+        name: "run",
+        data: ticket,
+        opts: { jobId: jobIdOf(ticket), priority, removeOnComplete: true, removeOnFail: true },
+      }));
+    if (jobs.length === 0) return true;
+    this.refusal = await queue.addBulk(jobs).then(() => undefined, messageOf);
+    return this.refusal === undefined;
   }
 
   #queue(pool: string): Queue<Ticket> {

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { subjectKey } from "../../domain/subjects/subject.ts";
 import { messageOf } from "../../domain/text/text.ts";
+import { DatabaseFault } from "../database/faults.ts";
 import type { Services } from "../services.ts";
 import type { Turn } from "../store/schedule.ts";
 import { IdleThrottle } from "./idle-throttle.ts";
@@ -10,6 +12,7 @@ const SAMPLE_MS = 10;
 const MAX_UTILIZATION = 0.35;
 /** A reconcile starts after this many samples anyway, so that a server which is always busy still makes progress. */
 const MAX_SAMPLES = 50;
+const GIVE_BACK_EVERY_MS = 500;
 
 /** This server's reconciles. The schedule gives a subject to one server at a time. */
 export class Reconciler {
@@ -26,9 +29,11 @@ export class Reconciler {
 
   /** Starts a reconcile for each subject that is due, as far as there is room. Calls must not overlap. */
   async startDue(): Promise<void> {
-    while (this.#running.size < CONCURRENCY) {
+    const { store, health } = this.#services;
+    // A reconcile that could not save its decision would spend requests to GitHub, and grow its back-off.
+    while (this.#running.size < CONCURRENCY && health.trouble === undefined) {
       await this.#untilThereIsTime();
-      const turn = this.#stopping ? undefined : await this.#services.store.schedule.takeTurn();
+      const turn = this.#stopping ? undefined : await store.schedule.takeTurn();
       if (turn === undefined) return;
       const ended = this.#run(turn).finally(() => {
         this.#running.delete(turn);
@@ -55,10 +60,28 @@ export class Reconciler {
       const record = await store.records.record(turn.subject);
       await store.schedule.endTurn(turn, nextAt, this.#throttle.pauseAfter(turn.subject, record, Date.now()));
     } catch (error) {
-      log.debug(
-        { reason: messageOf(error) },
+      if (error instanceof DatabaseFault) return this.#giveBack(turn);
+      log.warn(
+        { subject: subjectKey(turn.subject), reason: messageOf(error) },
         "A reconcile could not be ended. It is repeated when its lease runs out.",
       );
+    }
+  }
+
+  /** Has the subject reconciled as soon as the database is back, and not only when its lease runs out. */
+  async #giveBack(turn: Turn): Promise<void> {
+    const { store, health } = this.#services;
+    while (!this.#stopping) {
+      await sleep(GIVE_BACK_EVERY_MS);
+      if (health.trouble !== undefined) continue;
+      const ended = store.schedule.makeDue([turn.subject]).then(() => store.schedule.endTurn(turn, undefined));
+      if (
+        await ended.then(
+          () => true,
+          () => false,
+        )
+      )
+        return;
     }
   }
 

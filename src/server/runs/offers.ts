@@ -5,6 +5,7 @@ import { lastFound, type RunFields } from "../../domain/subjects/shared-fields.t
 import { subjectKey, type Subject, type DriftSubject, type BaseSubject } from "../../domain/subjects/subject.ts";
 import { MERGES_LANE } from "../../protocol/queue/pools.ts";
 import type { Ticket } from "../../protocol/runs/messages.ts";
+import { takeSpareSlots } from "../queue/spare-slots.ts";
 import type { Services } from "../services.ts";
 
 /** Puts tickets for queued runs on the workers' queues. A ticket that is offered twice is claimed once. */
@@ -45,7 +46,7 @@ export async function offerBaseRuns({ runs }: Services, subject: BaseSubject, re
 
 /** Drift checks use only a pool's spare slots. A discovery that an operator is waiting for needs no such slot. */
 export async function offerDriftRuns(
-  { runs, settings }: Services,
+  { runs, settings, database }: Services,
   subject: DriftSubject,
   record: DriftRecord,
 ): Promise<void> {
@@ -57,11 +58,26 @@ export async function offerDriftRuns(
   const pools = [DEFAULT_POOL, ...(lastFound(record)?.stacks ?? []).map(({ rules }) => rules.pools.plan)];
   for (const pool of new Set([...pools, ...ready.map(({ task }) => poolOf(task))])) {
     const ids = ready.filter((run) => poolOf(run.task) === pool && !awaited(run)).map(({ id }) => id);
-    for (const id of await runs.takeSpareSlots(pool, subjectKey(subject), ids, 3 * settings.leaseMs)) admitted.add(id);
+    const size = { name: pool, slots: await runs.slots(pool) };
+    for (const id of await takeSpareSlots(database, size, subjectKey(subject), ids, 3 * settings.leaseMs))
+      admitted.add(id);
   }
   await runs.offer(
     due
       .filter(({ id }) => admitted.has(id))
       .map((run) => ({ ticket: ticketOf(subject, run), pool: poolOf(run.task), priority: LAST_PRIORITY })),
   );
+}
+
+/** For queues that may have lost tickets. It asks GitHub nothing. Returns the subjects that wait for a pool with no worker. */
+export async function offerEveryRun(services: Services): Promise<Subject[]> {
+  const { records, activity } = services.store;
+  const subjects = new Map((await activity.runs(Date.now())).map(({ subject }) => [subjectKey(subject), subject]));
+  const unserved: Subject[] = [];
+  for (const subject of subjects.values()) {
+    if (subject.kind === "drift") await offerDriftRuns(services, subject, await records.record(subject));
+    else if (subject.kind === "base") await offerBaseRuns(services, subject, await records.record(subject));
+    else if ((await offerRuns(services, subject, await records.record(subject))).length > 0) unserved.push(subject);
+  }
+  return unserved;
 }

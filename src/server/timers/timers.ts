@@ -1,10 +1,13 @@
 import { messageOf } from "../../domain/text/text.ts";
+import { DatabaseFault } from "../database/faults.ts";
 import { Reconciler } from "../reconcile/reconciler.ts";
 import type { Services } from "../services.ts";
+import { EarlySweeps, QueueRecovery } from "./recovery.ts";
 import { sweep } from "./sweep.ts";
 
 const TICK_MS = 250;
 const SWEEP_TICK_MS = 1000;
+const CHECK_STORES_MS = 1000;
 
 export interface Timer {
   /** Does the work now, rather than at the next tick. */
@@ -13,8 +16,8 @@ export interface Timer {
 }
 
 /** Runs `work` every `periodMs` and on `runNow`, never two at once. A `runNow` during a run causes one more. */
-function repeat(periodMs: number, work: () => Promise<void>, onError: (error: unknown) => void): Timer {
-  let running: Promise<void> | undefined;
+function repeat(periodMs: number, work: () => Promise<unknown>, onError: (error: unknown) => void): Timer {
+  let running: Promise<unknown> | undefined;
   let again = false;
   let stopped = false;
   const runNow = (): void => {
@@ -39,19 +42,28 @@ function repeat(periodMs: number, work: () => Promise<void>, onError: (error: un
   };
 }
 
-/** Reconciles each subject that is due, and starts the sweeps. `runNow` looks for due subjects. */
+/** Reconciles each subject that is due, watches both stores, and starts the sweeps. `runNow` looks for due subjects. */
 export function startTimers(services: Services): Timer {
-  const { settings, log } = services;
-  // These fail only when the database does, which `/readyz` reports.
-  const onError = (error: unknown): void => log.debug({ reason: messageOf(error) }, "A timer could not run.");
+  const { settings, health, log } = services;
+  const onError = (error: unknown): void =>
+    log[error instanceof DatabaseFault ? "debug" : "warn"]({ reason: messageOf(error) }, "A timer could not run.");
   const reconciler = new Reconciler(services, () => due.runNow());
+  const [queues, earlySweeps] = [new QueueRecovery(services), new EarlySweeps(settings.sweepMs)];
   const due = repeat(TICK_MS, () => reconciler.startDue(), onError);
   const renewals = repeat(settings.leaseMs / 3, () => reconciler.renewLeases(), onError);
-  const sweeps = repeat(Math.min(SWEEP_TICK_MS, settings.sweepMs), () => sweep(services), onError);
+  const others = [
+    repeat(Math.min(CHECK_STORES_MS, settings.leaseMs / 8), () => health.check(), onError),
+    repeat(CHECK_STORES_MS, () => queues.check(), onError),
+    repeat(
+      Math.min(SWEEP_TICK_MS, settings.sweepMs),
+      () => sweep(services, health.trouble === undefined && earlySweeps.isDue(health.interruptions, performance.now())),
+      onError,
+    ),
+  ];
   return {
     runNow: () => due.runNow(),
     async stop() {
-      await Promise.all([reconciler.stop(), due.stop(), sweeps.stop()]);
+      await Promise.all([reconciler.stop(), due.stop(), ...others.map((timer) => timer.stop())]);
       await reconciler.stop();
       await renewals.stop();
     },

@@ -32,13 +32,15 @@ async function record(store: Store, repositoryId: number, effect: WebhookEffect)
  * Probot's own receiver would build for each.
  */
 export function receiver(services: Services): Webhooks {
-  const { store, log, operator, settings } = services;
+  const { store, health, log, operator, settings } = services;
   const webhooks = new Webhooks({ secret: settings.webhookSecret });
   const takesAliases = (repository: Repository): boolean => admission(operator, repository)?.atlantisCommands === true;
   for (const name of EVENTS) {
     webhooks.on(name, async ({ id, payload }) => {
       const { repository, effects } = readEvent(name, id, payload, takesAliases);
       if (effects.length === 0) return;
+      const refusal = await health.refusal();
+      if (refusal !== undefined) throw refusal;
       // Also when it is not listed, since a rename can take a known repository off the list.
       await store.repositories.remember(repository);
       if (admission(operator, repository) === undefined) {

@@ -34,7 +34,10 @@ function isMalformed(error: unknown, payload: string): boolean {
   return refused || !Routable.safeParse(parseJson(payload)).success;
 }
 
-export function webhookRoutes(webhooks: Webhooks, { log, meters }: Pick<Services, "log" | "meters">): Hono {
+export function webhookRoutes(
+  webhooks: Webhooks,
+  { log, meters, health }: Pick<Services, "log" | "meters" | "health">,
+): Hono {
   const limit = limitBody(MAX_BODY_BYTES, (context) => context.text("A webhook may have 25 MB.\n", 413));
   const metered: MiddlewareHandler = async (context, next) => {
     const began = performance.now();
@@ -66,10 +69,10 @@ export function webhookRoutes(webhooks: Webhooks, { log, meters }: Pick<Services
       const refusal = await signatureRefusal();
       if (refusal !== undefined) return refusal;
       if (isMalformed(error, payload)) return context.text(MALFORMED, 400);
-      log.error(
-        { ...payloadFields(payload), delivery: id, event: name, reason: messageOf(error) },
-        "A webhook could not be stored.",
-      );
+      health.noteInterruption();
+      // The cause has a line of its own, with the remedy.
+      const reason = health.trouble?.summary ?? messageOf(error);
+      log.error({ ...payloadFields(payload), delivery: id, event: name, reason }, "A webhook could not be stored.");
       return context.text("Planlock could not store this event. It catches up once its database takes writes.\n", 503);
     }
   });

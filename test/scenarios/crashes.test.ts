@@ -9,6 +9,7 @@ import {
   checks,
   command,
   createApplyGate,
+  everythingStored,
   newRepository,
   merged,
   planGate,
@@ -25,7 +26,6 @@ const it = useInstallation({ env: { PLANLOCK_LEASE_SECONDS: "2", PLANLOCK_SWEEP_
 
 afterEach(async () => {
   it.states.failWrites = false;
-  if (it.redis.status !== "ready") await it.restartRedis();
   for (const worker of it.workers) worker.signal("SIGCONT");
   for (const program of [...it.servers, ...it.workers]) if (!program.running) await program.start();
 });
@@ -119,7 +119,7 @@ test("a state that the backend refused is kept encrypted, and an operator can fe
   it.states.failWrites = true;
   applyGate.open();
   const [, runId] = /planlock errored-state (\w+)/.exec(await answer(pull, comment));
-  expect((await it.redis.getBuffer(`planlock:errored-state:${runId}`)).includes("lineage")).toBe(false);
+  expect(await everythingStored(it)).not.toContain("terraform_version");
   const file = join(it.directory, "errored.tfstate");
   expect((await it.cli(["errored-state", runId, file])).exitCode).toBe(0);
   expect(JSON.parse(readFileSync(file, "utf8")).resources[0].name).toBe("slow");
@@ -143,7 +143,12 @@ test("a state that a killed worker's apply could not save blocks once the next w
 test("a server that is down for longer than the lease interrupts no apply, and gets its result", async () => {
   const running = await midApply();
   await it.servers[0].end("SIGKILL");
-  await until("the heartbeat has run out", async () => (await it.redis.keys("planlock:heartbeat:*")).length === 0);
+  const record = await it.store.records.record({
+    kind: "pull",
+    repositoryId: running.e.repo.id,
+    number: running.pull.number,
+  });
+  await until("the heartbeat has run out", async () => (await it.store.heartbeats.alive(record)).size === 0);
   running.applyGate.open();
   await until("the apply has ended", () => running.e.state("a") && !running.e.locked("a"));
   await it.servers[0].start();
@@ -183,20 +188,7 @@ test("a server killed after each of its writes to GitHub resumes, and repeats no
   expect(kills).toBeGreaterThanOrEqual(6);
 }, 600_000);
 
-test("Redis killed in mid-apply: webhooks get a 5xx, the apply goes on, and all of it catches up", async () => {
-  const running = await midApply();
-  it.killRedis();
-  const help = await running.pull.comment("author", "/planlock help");
-  await until("the server says so", () => it.servers[0].output.includes("A webhook could not be stored"));
-  expect((await fetch(`${it.urls[0]}/readyz`)).status).toBe(503);
-  running.applyGate.open();
-  await until("the apply has ended", () => running.e.state("a") && !running.e.locked("a"));
-  await it.restartRedis();
-  await endsAppliedOnce(running);
-  expect(await answer(running.pull, help)).toContain("Planlock's commands");
-});
-
-test("Redis wiped: holds are rebuilt from GitHub before any apply, also those of closed pull requests", async () => {
+test("the database lost: holds are rebuilt from GitHub before any apply, also those of closed pull requests", async () => {
   const e = await newRepository(it, { "planlock.yml": "approvals: 0\n" });
   await e.deploy({ ...e.stack("a", value("x", "old")), ...e.stack("b", value("x", "old")) });
   const [holder, closed] = [
@@ -207,7 +199,7 @@ test("Redis wiped: holds are rebuilt from GitHub before any apply, also those of
   await closed.close();
   await summary(closed, "stays held");
 
-  await it.redis.flushall();
+  await it.loseDatabase();
   const other = await e.open({ "a/y.tf": value("y", 1), "b/y.tf": value("y", 1) });
   await summary(
     other,
@@ -225,9 +217,9 @@ test("Redis wiped: holds are rebuilt from GitHub before any apply, also those of
   expect(holder.comments().filter(({ body }) => body.includes("planlock:summary"))).toHaveLength(1);
 });
 
-test("Redis wiped in mid-apply: the apply is not interrupted, and its state stays held as unknown", async () => {
+test("the database lost in mid-apply: the apply is not interrupted, and its state stays held as unknown", async () => {
   const { e, pull, applyGate } = await midApply();
-  await it.redis.flushall();
+  await it.loseDatabase();
   await summary(pull, "Apply outcome unknown");
   expect(applyGate.isOccupied()).toBe(true);
   applyGate.open();
@@ -237,13 +229,12 @@ test("Redis wiped in mid-apply: the apply is not interrupted, and its state stay
   expect(applyGate.entries()).toBe(1);
 });
 
-test("an eviction policy, a lack of persistence and a lack of a password are reported at start", async () => {
+test("an eviction policy and a lack of a password are reported at start, and a lack of persistence is not", async () => {
   expect(it.servers[0].output).not.toMatch(/noeviction|appendonly|requirepass/);
   await it.redis.config("SET", "maxmemory-policy", "allkeys-lru", "appendonly", "no");
   await it.redis.acl("SETUSER", "default", "nopass");
   await it.servers[0].end();
   await it.servers[0].start();
-  await until("all are reported", () =>
-    /allkeys-lru.*noeviction[^]*appendonly yes[^]*requirepass/.test(it.servers[0].output),
-  );
+  await until("both are reported", () => /allkeys-lru.*noeviction[^]*requirepass/.test(it.servers[0].output));
+  expect(it.servers[0].output).not.toContain("appendonly");
 });

@@ -1,11 +1,10 @@
 import { expect, test } from "vitest";
+import { QUEUE_PREFIX } from "../../src/protocol/queue/connection.ts";
 import {
   answer,
   answersTo,
-  applied,
   approved,
   checks,
-  command,
   createApplyGate,
   newRepository,
   planGate,
@@ -156,39 +155,10 @@ test.each(["deliver", "drop"])(
     gate.open();
     await summary(pull, "Planlock: Closed\n");
     await checks(pull, "cancelled", "cancelled");
-    await until(
-      "the queue is empty",
-      async () => (await it.redis.keys("planlock:queue:runs-default:run-*")).length === 0,
-    );
+    await until("the queue is empty", async () => (await it.redis.keys(`${QUEUE_PREFIX}:*:run-*`)).length === 0);
     expect((await e.audit()).filter(({ kind }) => kind === "planned").length).toBeLessThanOrEqual(2);
-    expect(JSON.parse(await it.redis.hget(`planlock:ledger:${e.repo.id}`, "json")).states).toEqual({});
-    expect(await it.redis.ttl(`planlock:docket:${e.repo.id}:pull:${pull.number}`)).toBeGreaterThan(0);
+    expect((await it.store.records.repoRecord(e.repo.id)).states).toEqual({});
+    const record = it.database.sql.selectFrom("records").where("key", "=", `${e.repo.id}:pull:${pull.number}`);
+    expect((await record.select("ended_at").executeTakeFirst()).ended_at).toBeGreaterThan(0);
   },
 );
-
-test("what a merged pull request leaves in Redis expires, but for its repository's records", async () => {
-  const e = await newRepository(it);
-  const before = new Set(await it.redis.keys("*"));
-  const pull = await e.open(e.stack("a", value("x", 1)));
-  await checks(pull, "success", "action_required");
-  await command(pull, "author", "/plan");
-  await pull.push(e.stack("a", value("x", 2)));
-  await applied(pull);
-  await pull.merge();
-  await summary(pull, "Planlock: Merged\n");
-  await reconciled(it, e.repo, pull);
-  const shared = /^planlock:(due|repositories|repository-ids|queue:[\w-]+:(pc|marker|active|stalled|events|id))$/;
-  const lasting = async () => {
-    const keys: string[] = [];
-    for (const key of await it.redis.keys("*"))
-      if (!before.has(key) && !shared.test(key) && (await it.redis.ttl(key)) === -1) keys.push(key);
-    return keys.toSorted();
-  };
-  // The merge wakes its base branch too, whose pass has keys of its own until it is over.
-  await expect
-    .poll(lasting, { timeout: 30_000 })
-    .toEqual([
-      ...["applied", "audit-head", "audit", "ledger", "outputs"].map((kind) => `planlock:${kind}:${e.repo.id}`),
-      expect.stringContaining(`planlock:versions:${e.repo.id}:`),
-    ]);
-});

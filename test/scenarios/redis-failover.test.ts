@@ -8,11 +8,13 @@ import { createServer } from "node:tls";
 import { execaNode } from "execa";
 import { Redis } from "ioredis";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { poolsWithoutWorker } from "../../src/protocol/queue/pools.ts";
 import { startPrivateRedis } from "../../src/toolchain/private-redis.ts";
 import { install } from "../support/installation.mjs";
 import { checks, newRepository, until, value } from "../support/scenario.ts";
 import { issueCertificates } from "../support/walled-network.ts";
 
+const ON_A_REPLICA = "200 ok\nQueued runs wait. Redis is a replica";
 const PASSWORD = "one-password-for-both";
 
 let directory, endpoint, it, first, second, firstServer;
@@ -79,32 +81,32 @@ test("servers, workers, doctor and the health check send the name of a `rediss:/
   expect(await workerHealth()).toBe("healthy");
   expect(await doctor()).toContain("answers, and is a single primary");
   await until("the server is ready", async () => (await readiness()) === "200 ok\n");
-  await until("the pool has a worker", () => first.exists("planlock:pool:default"));
+  await until("the pool has a worker", async () => (await poolsWithoutWorker(first, ["default"])).length === 0);
 });
 
-test("when the primary and the replica swap roles, nothing is ready until the name moves, and then all follow", async () => {
+test("when the primary and the replica swap roles, runs wait until the name moves, and then all follow", async () => {
   await until("the replica has caught up", () => isInSync(second));
   await second.replicaof("NO", "ONE");
   await follow(first, second);
 
-  expect(await readiness()).toMatch(/^503 Redis is a replica/);
+  await until("the server says so", async () => (await readiness()).startsWith(ON_A_REPLICA));
   expect(await workerHealth()).toMatch(/^Redis is a replica/);
   expect(await doctor()).toContain("This Redis is a replica.");
 
   target = second;
   await until("the server is ready", async () => (await readiness()) === "200 ok\n");
-  // A plan needs the store, both queues with their blocking connections, and the worker's own connection.
+  // A plan needs both queues with their blocking connections, and the worker's own connection.
   const e = await newRepository(it);
   await checks(await e.open(e.stack("a", value("x", 1))), "success", "action_required");
   await until("only this test is connected to the replica", async () => {
     return (await first.client("LIST", "TYPE", "NORMAL")).trim().split("\n").length === 1;
   });
-  expect(it.servers[0].output.match(/Redis is a replica/g)).toHaveLength(1);
+  expect(it.servers[0].output.match(/Reconnecting until REDIS_URL/g)).toHaveLength(1);
 });
 
-test("a server is not ready on a replica that takes writes, since the primary never sees them", async () => {
+test("a server reports a replica that takes writes, since the primary never sees them", async () => {
   await first.config("SET", "replica-read-only", "no");
   target = first;
   await second.client("KILL", "TYPE", "NORMAL");
-  await until("the server says so", async () => (await readiness()).startsWith("503 Redis is a replica"), 10_000);
+  await until("the server says so", async () => (await readiness()).startsWith(ON_A_REPLICA));
 });

@@ -1,4 +1,5 @@
 import { beforeEach, expect, test } from "vitest";
+import { QUEUE_PREFIX } from "../../src/protocol/queue/connection.ts";
 import {
   answer,
   answersTo,
@@ -25,15 +26,13 @@ beforeEach(async () => {
 });
 
 async function runsOf(e, pull) {
-  return (
-    JSON.parse((await it.redis.hget(`planlock:docket:${e.repo.id}:pull:${pull.number}`, "json")) ?? "{}").runs ?? []
-  );
+  return (await it.store.records.record({ kind: "pull", repositoryId: e.repo.id, number: pull.number })).runs;
 }
 
 function queued(e, pull, kind) {
   return until(`a ${kind} is queued`, async () => {
     const run = (await runsOf(e, pull)).find(({ task }) => task.kind === kind);
-    return run && (await it.redis.exists(`planlock:queue:runs-default:run-${run.id}`)) === 1;
+    return run && (await it.redis.exists(`${QUEUE_PREFIX}:runs-default:run-${run.id}`)) === 1;
   });
 }
 

@@ -1,16 +1,6 @@
 import type { Redis } from "ioredis";
 import type { Logger } from "pino";
-import { z } from "zod";
 import { messageOf } from "../../domain/text/text.ts";
-
-/** Hosted Redis often forbids CONFIG, so this one setting may stay unknown. */
-export async function syncPolicy(redis: Redis): Promise<string | undefined> {
-  const reply = await redis.config("GET", "appendfsync").catch(() => undefined);
-  const values = z
-    .union([z.array(z.string()), z.record(z.string(), z.string()).transform(Object.values)])
-    .safeParse(reply);
-  return z.string().safeParse(values.data?.at(-1)).data;
-}
 
 /** A password in the address does not show that Redis asks for one, so this tries without. */
 export async function admitsAnyone(redis: Redis): Promise<boolean> {

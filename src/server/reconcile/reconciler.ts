@@ -5,13 +5,10 @@ import { DatabaseFault } from "../database/faults.ts";
 import type { Services } from "../services.ts";
 import type { Turn } from "../store/schedule.ts";
 import { IdleThrottle } from "./idle-throttle.ts";
+import { untilThereIsTime } from "./pacing.ts";
 import { reconcile } from "./reconcile.ts";
 
 const CONCURRENCY = 16;
-const SAMPLE_MS = 10;
-const MAX_UTILIZATION = 0.35;
-/** A reconcile starts after this many samples anyway, so that a server which is always busy still makes progress. */
-const MAX_SAMPLES = 50;
 const GIVE_BACK_EVERY_MS = 500;
 
 /** This server's reconciles. The schedule gives a subject to one server at a time. */
@@ -32,7 +29,7 @@ export class Reconciler {
     const { store, health } = this.#services;
     // A reconcile that could not save its decision would spend requests to GitHub, and grow its back-off.
     while (this.#running.size < CONCURRENCY && health.trouble === undefined) {
-      await this.#untilThereIsTime();
+      await untilThereIsTime(() => this.#running.size > 0);
       const turn = this.#stopping ? undefined : await store.schedule.takeTurn();
       if (turn === undefined) return;
       const ended = this.#run(turn).finally(() => {
@@ -82,18 +79,6 @@ export class Reconciler {
         )
       )
         return;
-    }
-  }
-
-  /**
-   * Node accepts one connection in each turn of its event loop, so reconciles that fill the loop would leave webhooks
-   * unanswered until GitHub gave them up.
-   */
-  async #untilThereIsTime(): Promise<void> {
-    for (let samples = 0; this.#running.size > 0 && samples < MAX_SAMPLES; samples++) {
-      const since = performance.eventLoopUtilization();
-      await sleep(SAMPLE_MS);
-      if (performance.eventLoopUtilization(since).utilization < MAX_UTILIZATION) break;
     }
   }
 }

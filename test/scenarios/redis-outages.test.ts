@@ -1,0 +1,156 @@
+import { expect, test } from "vitest";
+import { QUEUE_PREFIX } from "../../src/protocol/queue/connection.ts";
+import { MERGES_LANE } from "../../src/protocol/queue/pools.ts";
+import { FENCE_KEYS } from "../../src/server/upgrade/fence.ts";
+import { signIn } from "../support/console.mjs";
+import {
+  answer,
+  approved,
+  checks,
+  command,
+  conclusions,
+  createApplyGate,
+  everythingSent,
+  merged,
+  newRepository,
+  planGate,
+  planIdOf,
+  reconciled,
+  summary,
+  until,
+  useInstallation,
+  value,
+} from "../support/scenario.ts";
+
+/** No test lasts as long as a lease or a sweep's period, so neither can be what makes the work resume. */
+const it = useInstallation({
+  concurrency: 1,
+  console: true,
+  env: { PLANLOCK_LEASE_SECONDS: "600", PLANLOCK_SWEEP_SECONDS: "600" },
+});
+
+const readiness = () => fetch(`${it.urls[0]}/readyz`).then(async (reply) => `${reply.status} ${await reply.text()}`);
+const tickets = async (pool) => (await it.redis.keys(`${QUEUE_PREFIX}:runs-${pool}:run-*`)).length;
+
+/** All that Redis may hold. */
+const KEYS = {
+  queues: new RegExp(`^${QUEUE_PREFIX}:`),
+  "workers' notes": /^planlock:(served:|capacity:|worker:|workers$|refused-result:)/,
+  "live logs": /^planlock:live-log:/,
+  "rate budgets": /^planlock:(writes|budget):/,
+};
+
+async function otherKeys() {
+  const isKnown = (key) => FENCE_KEYS.includes(key) || Object.values(KEYS).some((pattern) => pattern.test(key));
+  return (await it.redis.keys("*")).filter((key) => !isKnown(key));
+}
+
+test("Redis wiped at each step of a pull request: it goes on, its approved plans are applied once, and no record is missing", async () => {
+  const e = await newRepository(it);
+  const [gate, applyGate] = [await planGate(), await createApplyGate("slow")];
+  const wipe = async () => {
+    expect(await otherKeys()).toEqual([]);
+    await it.redis.flushall();
+  };
+  // The worker is blocked on its queue.
+  await wipe();
+  const pull = await e.open({ ...e.stack("a", gate.code, applyGate.code), ...e.stack("b", value("x", 1)) });
+  await gate.reached();
+  await until("one plan is active and one is queued", async () => (await tickets("default")) === 2);
+  await wipe();
+  await reconciled(it, e.repo, pull);
+  await wipe();
+  gate.open();
+  await approved(pull);
+  await summary(pull, "2 stacks ready to apply");
+  const plans = ["a", "b"].map((stack) => planIdOf(pull, stack));
+
+  await wipe();
+  const comment = await pull.comment("author", "/apply");
+  await applyGate.entered();
+  const { runId } = (await e.audit()).findLast(({ kind }) => kind === "apply-started");
+  const viewer = await signIn(it, "author");
+  const log = () => viewer.json(`/repos/${e.fullName}/runs/${runId}/log?from=0`);
+  await until("the live log has begun", async () => (await log()).text.includes("Provisioning"));
+  await wipe();
+  expect(await log()).toMatchObject({ whole: false, next: expect.any(Number) });
+  applyGate.open();
+  expect(await answer(pull, comment)).toContain("Applied 2 stacks");
+  await checks(pull, "success", "success");
+  await wipe();
+  expect(await merged(pull)).not.toContain("stays held");
+
+  expect(await log()).toMatchObject({ whole: true, text: expect.stringMatching(/Provisioning[^]*Result: applied/) });
+  const audit = await e.audit();
+  const plansIn = (wanted) => audit.flatMap(({ kind, planId }) => (kind === wanted ? planId : [])).toSorted();
+  expect(["planned", "apply-started", "applied"].map(plansIn)).toEqual(Array(3).fill(plans.toSorted()));
+  expect([applyGate.entries(), (await it.cli(["audit", "verify", e.fullName])).exitCode]).toEqual([1, 0]);
+  expect(everythingSent(it)).not.toContain("has no worker");
+  await reconciled(it, e.repo, pull);
+  expect(await otherKeys()).toEqual([]);
+});
+
+test("a wipe loses neither a drift check nor a merge's discovery, and a pool with no worker is still reported", async () => {
+  const e = await newRepository(it);
+  await e.repo.commit("main", e.stack("a", value("x", 1)));
+  const pull = await e.open(e.stack("b", value("x", 1)));
+  await checks(pull, "success", "action_required");
+  await it.workers[0].end();
+  const inventory = it.cli(["inventory", e.fullName, "--json", "--check"]);
+  await until("the check is queued", async () => (await tickets("default")) > 0);
+  await inventory;
+  await e.repo.commit("main", { "notes.txt": "unrelated\n" });
+  await until("the merge's discovery is queued", async () => (await tickets(MERGES_LANE)) === 1);
+  const waiting = await (await newRepository(it)).open(e.stack("c", value("x", 1)));
+
+  await it.redis.flushall();
+  await until(
+    "all are queued again",
+    async () => (await tickets(MERGES_LANE)) === 1 && (await tickets("default")) >= 2,
+  );
+  await summary(waiting, "has no worker");
+  await it.workers[0].start();
+  await checks(waiting, "success", "action_required");
+  await until("no run is left", async () => (await it.store.activity.runs(Date.now())).length === 0);
+  const { stdout } = await it.cli(["inventory", e.fullName, "--json"]);
+  expect(JSON.parse(stdout).stacks).toMatchObject([{ id: "a", drift: { verdict: expect.anything() } }]);
+});
+
+const OUTAGES = {
+  killed: ["does not answer", () => it.killRedis(), () => it.restartRedis()],
+  hung: ["does not answer", () => it.signalRedis("SIGSTOP"), () => it.signalRedis("SIGCONT")],
+  full: ["is full", () => it.redis.config("SET", "maxmemory", 1), () => it.redis.config("SET", "maxmemory", 0)],
+};
+
+test.each(Object.keys(OUTAGES))(
+  "with Redis %s, webhooks and results are stored and a green check is withdrawn, and queued runs follow when it is back",
+  async (how) => {
+    const [reason, begin, end] = OUTAGES[how];
+    const e = await newRepository(it);
+    const applyGate = await createApplyGate("slow");
+    const pull = await e.open(e.stack("a", applyGate.code));
+    await approved(pull);
+    const comment = await pull.comment("author", "/apply");
+    await applyGate.entered();
+    const from = it.servers[0].output.length;
+    await begin();
+    try {
+      await until("the server says so", async () =>
+        (await readiness()).includes(`200 ok\nQueued runs wait. Redis ${reason}`),
+      );
+      applyGate.open();
+      expect(await answer(pull, comment)).toContain("Applied 1 stack");
+      await checks(pull, "success", "success");
+      await e.repo.commit("main", { "a/y.tf": value("y", 1) });
+      await until("the green check is withdrawn", () => conclusions(pull.checks())[1] !== "success");
+      expect(await command(pull, "author", "/planlock help")).toContain("Planlock's commands");
+    } finally {
+      await end();
+    }
+    await checks(pull, "success", "action_required");
+    await until("the server says so", async () => (await readiness()) === "200 ok\n");
+    const logged = it.servers[0].output.slice(from);
+    expect([applyGate.entries(), /could not be stored|reconcile failed.*Redis/.test(logged)]).toEqual([1, false]);
+    expect(everythingSent(it)).not.toContain("has no worker");
+  },
+);

@@ -2,6 +2,7 @@ import { execFileSync, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -100,4 +101,46 @@ export async function startPostgres({ directory: given, settings = {} } = {}) {
   const isRunning = () => child !== undefined && child.exitCode === null && child.signalCode === null;
   await cluster.start();
   return cluster;
+}
+
+/** A simple query's message, as `pg` sends a commit. */
+const COMMIT = Buffer.from("Q\0\0\0\vcommit\0");
+
+/** Passes connections on to the database at `url`, and can cut one between a commit and its answer. */
+export async function startRelay(url) {
+  const [target, sockets, losses] = [new URL(url), new Set(), []];
+  const server = createServer({ noDelay: true }, (client) => {
+    const upstream = connect({ port: Number(target.port), host: target.hostname, noDelay: true });
+    let [loss, isCommitting] = [undefined, false];
+    client.on("data", (bytes) => {
+      loss ??= losses.find(({ text, happened }) => !happened && bytes.includes(text));
+      isCommitting = bytes.equals(COMMIT);
+      upstream.write(bytes);
+    });
+    upstream.on("data", (bytes) => {
+      if (loss === undefined || !isCommitting) return client.write(bytes);
+      loss.happened = true;
+      return client.destroy();
+    });
+    for (const socket of [client, upstream]) {
+      sockets.add(socket.on("error", () => {}));
+      socket.on("close", () => {
+        sockets.delete(socket);
+        for (const each of [client, upstream]) each.destroy();
+      });
+    }
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return {
+    url: Object.assign(new URL(url), { port: server.address().port }).href,
+    /** For the next transaction that sends `text`. It is saved, and its client is told nothing. */
+    loseCommitAnswer(text) {
+      losses.push({ text, happened: false });
+      return losses.at(-1);
+    },
+    stop() {
+      server.close();
+      for (const socket of sockets) socket.destroy();
+    },
+  };
 }

@@ -52,6 +52,16 @@ function openFile(directory: string, name: string, timeout: number, first: strin
   }
 }
 
+/** The driver leaves statements open, and SQLite then does not move its log into the file by itself. */
+function closeFile(file: DatabaseSyncInstance): void {
+  try {
+    file.exec("pragma busy_timeout = 0; pragma wal_checkpoint(truncate)");
+  } catch {
+    // The disk is full. The log stays, and is read when the file is next opened.
+  }
+  file.close();
+}
+
 /** One connection, which callers get in turn. */
 function connectionsTo(file: DatabaseSyncInstance, path: string, events: EngineEvents): Connections {
   const statements = new LRUCache<string, StatementSyncInstance>({
@@ -115,7 +125,7 @@ export function openEmbedded(directory: string): Engine {
     checkDisk: () => checkRoom(queries, path),
     async close() {
       const last = await connections.borrow();
-      if (file.isOpen) file.close();
+      if (file.isOpen) closeFile(file);
       last.release();
     },
   };

@@ -39,6 +39,7 @@ export function routes(services: Services, preparation: Preparation, timers: Tim
     .get("/readyz", async (context) =>
       (await isPrepared()) ? answerReadiness(services, context) : context.text(`${NOT_PREPARED}\n`, 503),
     )
+    .route("/metrics", metricsRoutes(services, preparation))
     .use(async (context, next) => {
       if (await isPrepared()) return next();
       if (context.req.path === WEBHOOK_PATH) health.noteInterruption();
@@ -48,7 +49,6 @@ export function routes(services: Services, preparation: Preparation, timers: Tim
       const refusal = await health.refusal();
       return refusal === undefined ? next() : context.json({ error: refusal.summary }, 503);
     })
-    .route("/metrics", metricsRoutes(services))
     .route(WEBHOOK_PATH, webhookRoutes(receiver(services), services))
     .route(RUNS_PATH, runRoutes(services, timers))
     .route("/", consoleRoutes(services))

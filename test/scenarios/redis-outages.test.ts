@@ -54,7 +54,7 @@ test("Redis wiped at each step of a pull request: it goes on, its approved plans
   };
   // The worker is blocked on its queue.
   await wipe();
-  const pull = await e.open({ ...e.stack("a", gate.code, applyGate.code), ...e.stack("b", value("x", 1)) });
+  const pull = await e.open({ ...e.stack("a", gate.code, applyGate.code), ...e.stack("b", gate.code, value("x", 1)) });
   await gate.reached();
   await until("one plan is active and one is queued", async () => (await tickets("default")) === 2);
   await wipe();

@@ -1,11 +1,11 @@
 import { EventEmitter } from "node:events";
-import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
 import { Kysely, sql, SqliteAdapter, SqliteIntrospector, SqliteQueryCompiler } from "kysely";
 import { LRUCache } from "lru-cache";
 import pLimit from "p-limit";
+import { DATA_FILE, LOCK_FILE, privateFile } from "../../config/environment/embedded-directory.ts";
 import { code } from "../../domain/text/text.ts";
 import type { Engine, EngineEvents } from "./database.ts";
 import { driverOf, type Connection, type Connections } from "./driver.ts";
@@ -16,8 +16,6 @@ import type { Tables } from "./tables.ts";
 
 /** The embedded database is SQLite, in one directory. */
 
-export const DATA_FILE = "planlock.sqlite";
-const LOCK_FILE = "server.lock";
 /** For another process that writes, such as a person's SQL shell. */
 const BUSY_TIMEOUT_MS = 5000;
 const MAX_STATEMENTS = 300;
@@ -38,12 +36,10 @@ class Adapter extends SqliteAdapter {
   }
 }
 
-function openFile(directory: string, name: string, timeout: number, first: string): DatabaseSyncInstance {
-  mkdirSync(directory, { recursive: true, mode: 0o700 });
-  const path = join(directory, name);
+function openFile(path: string, options: { timeout: number; readOnly?: boolean }, first: string): DatabaseSyncInstance {
   let file: DatabaseSyncInstance | undefined;
   try {
-    file = new DatabaseSync(path, { timeout });
+    file = new DatabaseSync(path, options);
     file.exec(first);
     return file;
   } catch (error) {
@@ -57,7 +53,7 @@ function closeFile(file: DatabaseSyncInstance): void {
   try {
     file.exec("pragma busy_timeout = 0; pragma wal_checkpoint(truncate)");
   } catch {
-    // The disk is full. The log stays, and is read when the file is next opened.
+    // The disk is full, or the file is open only for reading. The log stays, and is read when the file is next opened.
   }
   file.close();
 }
@@ -101,8 +97,9 @@ function connectionsTo(file: DatabaseSyncInstance, path: string, events: EngineE
   };
 }
 
-export function openEmbedded(directory: string): Engine {
-  const [file, path] = [openFile(directory, DATA_FILE, BUSY_TIMEOUT_MS, SETTINGS), join(directory, DATA_FILE)];
+export function openEmbedded(directory: string, readOnly: boolean): Engine {
+  const path = readOnly ? join(directory, DATA_FILE) : privateFile(directory, DATA_FILE);
+  const file = openFile(path, { timeout: BUSY_TIMEOUT_MS, readOnly }, readOnly ? "pragma schema_version" : SETTINGS);
   const events: EngineEvents = new EventEmitter();
   const connections = connectionsTo(file, path, events);
   const queries = new Kysely<Tables>({
@@ -137,7 +134,11 @@ export function openEmbedded(directory: string): Engine {
  */
 export function reserveDirectory(directory: string): () => void {
   try {
-    const lock = openFile(directory, LOCK_FILE, 0, "pragma journal_mode = off; begin exclusive");
+    const lock = openFile(
+      privateFile(directory, LOCK_FILE),
+      { timeout: 0 },
+      "pragma journal_mode = off; begin exclusive",
+    );
     return () => lock.close();
   } catch (error) {
     if (!(error instanceof DatabaseFault) || error.kind !== "slow") throw error;

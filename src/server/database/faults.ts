@@ -25,6 +25,10 @@ const CAUSES = {
     summary: "The database refuses the login.",
     remedy: "Check the user and the password in `DATABASE_URL`, and the database's `pg_hba.conf`.",
   },
+  tls: {
+    summary: "The database's TLS is not what `DATABASE_URL` asks for.",
+    remedy: "Check its `sslmode`, its host's name, and `sslrootcert` for a private authority.",
+  },
   forbidden: {
     summary: "The database denies access.",
     remedy: "Make the server's user the owner of the database.",
@@ -54,6 +58,7 @@ export class DatabaseFault extends Error {
   readonly kind: FaultKind;
   /** Unlike `message`, it may be shown to anyone. */
   readonly summary: string;
+  readonly remedy: string;
 
   constructor(kind: FaultKind, cause: unknown) {
     const { summary, remedy } = CAUSES[kind];
@@ -62,5 +67,6 @@ export class DatabaseFault extends Error {
     super(`${summary.slice(0, -1)} (${detail}). ${remedy}`, { cause });
     this.kind = kind;
     this.summary = summary;
+    this.remedy = remedy;
   }
 }

@@ -1,5 +1,6 @@
 import pg from "pg";
 import { DatabaseFault, type FaultKind } from "./faults.ts";
+import { handshakeFault } from "./postgres-pool.ts";
 
 /** By the start of the SQLSTATE, as "PostgreSQL Error Codes" in its manual lists them. */
 const KINDS: [string, FaultKind][] = [
@@ -26,7 +27,7 @@ function kindOf(error: unknown): FaultKind | undefined {
 }
 
 export function connectFault(error: unknown): DatabaseFault {
-  return new DatabaseFault(kindOf(error) ?? "unreachable", error);
+  return new DatabaseFault(handshakeFault(error) ?? kindOf(error) ?? "unreachable", error);
 }
 
 /** Undefined when the statement itself is at fault. */

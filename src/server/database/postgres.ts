@@ -2,10 +2,12 @@ import { EventEmitter } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Kysely, PostgresAdapter, PostgresIntrospector, PostgresQueryCompiler, sql } from "kysely";
 import pg from "pg";
+import type { PostgresAddress } from "../../config/environment/postgres-address.ts";
 import type { Engine, EngineEvents } from "./database.ts";
 import { driverOf, type Connection } from "./driver.ts";
 import { DatabaseFault } from "./faults.ts";
 import { connectFault, queryFault } from "./postgres-faults.ts";
+import { openPool, type PostgresPool } from "./postgres-pool.ts";
 import type { Tables } from "./tables.ts";
 
 const MAX_CONNECTIONS = 10;
@@ -32,13 +34,13 @@ const FILL_TEMPORARY_FILE = sql`set local work_mem = '64kB';
   select count(*) from unnest(array_fill(repeat('x', 8192), array[1024]))`;
 
 /** When PostgreSQL has no more connections to give, the caller waits for one of those that this server has. */
-async function connect(pool: pg.Pool): Promise<pg.PoolClient> {
+async function connect(source: PostgresPool): Promise<pg.PoolClient> {
   for (const deadline = performance.now() + CONNECT_TIMEOUT_MS; ; await sleep(CROWDED_RETRY_MS)) {
     try {
-      return await pool.connect();
+      return await source.connect();
     } catch (error) {
       const fault = connectFault(error);
-      if (fault.kind !== "connections" || pool.totalCount === 0 || performance.now() > deadline) throw fault;
+      if (fault.kind !== "connections" || source.pool.totalCount === 0 || performance.now() > deadline) throw fault;
     }
   }
 }
@@ -47,12 +49,12 @@ async function connect(pool: pg.Pool): Promise<pg.PoolClient> {
  * A connection on which anything failed is closed. After a timeout it may still be inside a transaction, and after a
  * failover it leads to a standby.
  */
-async function borrow(pool: pg.Pool, { statementMs }: Limits, events: EngineEvents): Promise<Connection> {
+async function borrow(source: PostgresPool, { statementMs }: Limits, events: EngineEvents): Promise<Connection> {
   const reported = (error: unknown): unknown => {
     if (error instanceof DatabaseFault) events.emit("fault", error);
     return error;
   };
-  const client = await connect(pool).catch((error: unknown) => Promise.reject(reported(error)));
+  const client = await connect(source).catch((error: unknown) => Promise.reject(reported(error)));
   let failure: unknown;
   return {
     async query(text, parameters) {
@@ -82,13 +84,11 @@ function beginWith({ statementMs, idleMs }: Limits): string {
     set local idle_in_transaction_session_timeout = ${idleMs}`;
 }
 
-export function openPostgres(url: string): Engine {
+export function openPostgres(address: PostgresAddress): Engine {
   const types = new pg.TypeOverrides();
   // Ids, times and counts all fit a double.
   types.setTypeParser(pg.types.builtins.INT8, Number);
-  const pool = new pg.Pool({
-    connectionString: url,
-    application_name: "planlock",
+  const source = openPool(address, {
     max: MAX_CONNECTIONS,
     min: MIN_CONNECTIONS,
     allowExitOnIdle: true,
@@ -97,6 +97,7 @@ export function openPostgres(url: string): Engine {
     keepAliveInitialDelayMillis: KEEP_ALIVE_MS,
     types,
   });
+  const { pool } = source;
   const events: EngineEvents = new EventEmitter();
   pool.on("error", () => {}).on("connect", (client) => client.on("error", () => events.emit("disconnected")));
   const withLimits = (limits: Limits): Kysely<Tables> =>
@@ -105,14 +106,13 @@ export function openPostgres(url: string): Engine {
         createAdapter: () => new PostgresAdapter(),
         createQueryCompiler: () => new PostgresQueryCompiler(),
         createIntrospector: (database) => new PostgresIntrospector(database),
-        createDriver: () => driverOf({ begin: beginWith(limits), borrow: () => borrow(pool, limits, events) }),
+        createDriver: () => driverOf({ begin: beginWith(limits), borrow: () => borrow(source, limits, events) }),
       },
     });
   const prompt = withLimits(PROMPT);
-  const { host, pathname } = new URL(url);
   return {
     kind: "postgres",
-    location: `PostgreSQL at ${host}${pathname}`,
+    location: address.location,
     sql: prompt,
     unhurriedSql: withLimits(UNHURRIED),
     events,

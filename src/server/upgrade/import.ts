@@ -5,7 +5,7 @@ import { FENCE_KEYS, fenceStands, oldReconcilesEnded, raiseFence } from "./fence
 import { IMPORT_LEASE_MS, ImportLease, type ImportState } from "./import-state.ts";
 import { FILLED_TABLES } from "./kinds.ts";
 import { claimMarker, MARKER_KEY, readMarker } from "./marker.ts";
-import { copyDifferences, survey } from "./passes.ts";
+import { checkValues, copyDifferences, oldestSince } from "./passes.ts";
 import { keepsChanging, lostInMidImport, takenByAnother } from "./refusals.ts";
 import type { UpgradeServices } from "./services.ts";
 
@@ -29,14 +29,19 @@ async function isFrozenFor({ redis }: UpgradeServices, { id }: ImportState): Pro
   return fenceStands(await redis.mget(FENCE_KEYS)) && (await readMarker(redis))?.id === id;
 }
 
+/** An old server fills a wiped Redis again, but only with repository records that it has begun since. */
+async function wasWiped({ redis }: UpgradeServices, state: ImportState): Promise<boolean> {
+  return state.oldest_since !== null && ((await oldestSince(redis)) ?? Infinity) > state.oldest_since;
+}
+
 /**
  * Redis may have changed in any way since it was last fenced, so what was copied then is thrown away. Unless Redis has
  * been wiped: the database's part may then be all that is left.
  */
 async function begin(services: UpgradeServices, state: ImportState, lease: ImportLease, signal: AbortSignal) {
   const { redis, database } = services;
-  const { keys, oldestSince } = await survey(redis, signal);
-  if (keys === 0 || (oldestSince ?? Infinity) > (state.oldest_since ?? Infinity)) throw lostInMidImport();
+  const keys = await checkValues(redis, signal);
+  if (keys === 0 || (await wasWiped(services, state))) throw lostInMidImport();
   for (const table of FILLED_TABLES)
     await lease.transaction(({ sql }) => sql.deleteFrom(table).execute(), database.unhurried);
   const marker = await claimMarker(redis, { id: state.id, location: database.engine.location, phase: "copying" });
@@ -73,7 +78,8 @@ export async function runImport(services: UpgradeServices, state: ImportState, s
     if (!(await isFrozenFor(services, state))) await begin(services, state, lease, signal);
     await oldReconcilesEnded(services.redis, signal);
     await copyAndVerify(services, lease, signal);
-    // A Redis that has been emptied differs from nothing.
+    // A Redis that has been emptied differs from nothing, whether that was before the marker was set or after.
+    if (await wasWiped(services, state)) throw lostInMidImport();
     if (!(await isFrozenFor(services, state))) throw new Error("Redis was emptied or restored during the import.");
     await lease.finish(async (inside) => {
       await excuseSilence(services, inside);

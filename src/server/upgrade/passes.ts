@@ -29,21 +29,24 @@ async function* keysToImport(redis: Redis, signal: AbortSignal): AsyncIterable<[
   }
 }
 
-export interface Survey {
-  keys: number;
-  /** When the oldest repository record was begun. */
-  oldestSince: number | null;
-}
-
-/** Changes nothing, so a value that cannot be read is found while the old servers still work. */
-export async function survey(redis: Redis, signal: AbortSignal): Promise<Survey> {
-  let [keys, oldest] = [0, Infinity];
+/** Changes nothing, so a value that cannot be read is found while the old servers still work. Gives a count of keys. */
+export async function checkValues(redis: Redis, signal: AbortSignal): Promise<number> {
+  let keys = 0;
   for await (const [key, reader] of keysToImport(redis, signal)) {
     keys += 1;
-    if (key.kind === "ledger") oldest = Math.min(oldest, (await readRepoRecord(key))?.since ?? Infinity);
     if (!reader.isOpaque) for await (const _ of reader.copies(key));
   }
-  return { keys, oldestSince: oldest === Infinity ? null : Math.floor(oldest) };
+  return keys;
+}
+
+/** When the oldest repository record was begun. Null if there is none. */
+export async function oldestSince(redis: Redis): Promise<number | null> {
+  let oldest = Infinity;
+  for await (const page of scanKeys(redis, (kind) => kind === "ledger")) {
+    for (const key of page.filter((each) => !isFence(each)))
+      oldest = Math.min(oldest, (await readRepoRecord(key))?.since ?? Infinity);
+  }
+  return oldest === Infinity ? null : Math.floor(oldest);
 }
 
 async function naming<Result>(key: OldKey, work: Promise<Result>): Promise<Result> {

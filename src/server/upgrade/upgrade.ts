@@ -5,7 +5,7 @@ import { FENCE_KEYS, fenceStands, isFence, listedRepositories, raiseFence } from
 import { enterPhase, hasRecords, readImportState, type ImportState } from "./import-state.ts";
 import { runImport, wakeOpenSubjects } from "./import.ts";
 import { MARKER_KEY, parseMarker, readMarker, writeMarker, type Marker } from "./marker.ts";
-import { deleteImported, survey } from "./passes.ts";
+import { checkValues, deleteImported, oldestSince } from "./passes.ts";
 import { readRepoRecord } from "./record-copies.ts";
 import { keyOf, lookUp, movedKey } from "./redis-keys.ts";
 import { takenByAnother, twoSetsOfRecords, UpgradeRefusal } from "./refusals.ts";
@@ -53,9 +53,8 @@ async function importOnce(services: UpgradeServices, signal: AbortSignal): Promi
     if ((await readImportState(database))?.id !== state?.id) continue;
     refuseAnother(marker, state);
     if (state?.phase !== "copying") {
-      const { keys, oldestSince } = await survey(redis, signal);
-      const isNeeded = keys > 0 && !(await hasRecords(database));
-      await enterPhase(database, state, isNeeded ? "copying" : "unneeded", oldestSince);
+      const isNeeded = !(await hasRecords(database)) && (await checkValues(redis, signal)) > 0;
+      await enterPhase(database, state, isNeeded ? "copying" : "unneeded", isNeeded ? await oldestSince(redis) : null);
     } else if (!(await runImport(services, state, signal))) await sleep(ANOTHER_SERVER_MS, undefined, { signal });
   }
 }

@@ -65,7 +65,19 @@ export async function leaveEarlierWork(it, earlierCli) {
   unsaved.answer = await command(unsaved.pull, "author", "/apply");
   it.states.failWrites = false;
   unsaved.state = await unsavedState(it, earlierCli, unsaved.answer);
-  await operate(it, earlierCli, "freeze", e.fullName, "--reason", "An incident", "--stacks", "late", "--by", "ops");
+  await operate(
+    it,
+    earlierCli,
+    "freeze",
+    e.fullName,
+    "--reason",
+    "An incident",
+    "--stacks",
+    "late",
+    "held",
+    "--by",
+    "ops",
+  );
 
   for (const each of [saving, failing]) each.comment = await each.pull.comment("author", "/apply");
   const planning = await e.open(e.stack("planning", gates.plan.code, value("x", "planning")));

@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+import { execa } from "execa";
 import { Redis } from "ioredis";
 import { expect, onTestFinished, test } from "vitest";
 import { ImportLease } from "../../../src/server/upgrade/import-state.ts";
@@ -25,11 +27,13 @@ function connection(before) {
   const [send, own] = [redis.sendCommand.bind(redis), /^(hello|auth)$/];
   const seen = new WeakSet();
   redis.commands = 0;
+  let cut = false;
   redis.sendCommand = (command, stream) => {
     if (own.test(command.name) || seen.has(command)) return send(command, stream);
     seen.add(command);
     if (before(++redis.commands, send, command) !== false) return send(command, stream);
-    redis.disconnect();
+    if (!cut) redis.disconnect();
+    cut = true;
     command.reject(new Error("Killed."));
     return command.promise;
   };
@@ -116,10 +120,14 @@ test("what an old server has made of a wiped Redis does not replace an unfinishe
 test("after going back as the guide says, Redis is as it was, and the next import has nothing of the first", async () => {
   const [server, { redis }] = [await fresh(), old];
   const before = await snapshot(redis);
+  const [, script] = /take the fence down[^]*?```sh\n([^]*?)```/.exec(readFileSync("docs/guides/upgrade.md", "utf8"));
+  const env = { REDISCLI_AUTH: new URL(old.server.url).password, PORT: String(old.server.port) };
+  const goBack = () =>
+    execa("bash", ["-e"], { env, input: `redis-cli() { command redis-cli -p "$PORT" "$@"; }\n${script}` });
+  await goBack();
+  expect(await snapshot(redis)).toEqual(before);
   await unfinishedImport(server);
-  const fence = ["repositories", "due", "lock:sweep", "imported-into", "ledger:*", "audit-head:*"];
-  for (const pattern of fence) await redis.del(await redis.keys(`planlock:${pattern}`));
-  for (const key of await redis.keys("planlock:moved:*")) await redis.rename(key, key.replace("moved:", ""));
+  await goBack();
   expect(await snapshot(redis)).toEqual(before);
   await redis.del(Object.keys(SAMPLE.lists));
   await redis.xtrim(`planlock:audit:${ID}`, "MAXLEN", 2);

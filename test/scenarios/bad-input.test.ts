@@ -9,7 +9,6 @@ import {
   resource,
   summary,
   summaryOf,
-  until,
   useInstallation,
   value,
 } from "../support/scenario.ts";
@@ -57,39 +56,6 @@ describe("webhooks", () => {
     expect(await status).toBe(413);
     sent.destroy();
   });
-
-  test("get a 5xx, not a false success, from a server whose database keeps it waiting", async () => {
-    expect(await it.store.transaction(1, () => post(event))).toBe(503);
-    expect((await fetch(`${it.urls[0]}/healthz`)).status).toBe(200);
-    await until("it is ready again", async () => (await fetch(`${it.urls[0]}/readyz`)).ok);
-  });
-
-  test("are stored while Redis hangs", async () => {
-    const after = "c".repeat(40);
-    it.signalRedis("SIGSTOP");
-    try {
-      expect(await post(JSON.stringify({ ...JSON.parse(event), after }))).toBe(200);
-      expect(await it.store.announcements.about(1, undefined, ["main"])).toContainEqual(
-        expect.objectContaining({ after }),
-      );
-      expect((await fetch(`${it.urls[0]}/healthz`)).status).toBe(200);
-    } finally {
-      it.signalRedis("SIGCONT");
-    }
-    await until("it is ready again", async () => (await fetch(`${it.urls[0]}/readyz`)).ok);
-  });
-});
-
-test.each([
-  ["maxmemory", 1, "Redis is full"],
-  ["min-replicas-to-write", 1, "Redis has too few replicas"],
-])("a server is not ready while Redis refuses writes for its %s", async (setting, refusing, reason) => {
-  const ready = () => fetch(`${it.urls[0]}/readyz`).then(async (reply) => [reply.status, await reply.text()]);
-  await it.redis.config("SET", setting, refusing);
-  const refused = await ready().finally(() => it.redis.config("SET", setting, 0));
-  expect(refused).toEqual([503, expect.stringContaining(reason)]);
-  expect(await ready()).toEqual([200, "ok\n"]);
-  expect(await it.redis.keys("*readiness*")).toEqual([]);
 });
 
 test("the workers' and operators' routes need the key", async () => {

@@ -26,7 +26,7 @@ describe.each(ENGINES)("%s", (kind) => {
     await work();
     const after = new Set(await partsOf(repositoryId));
     const changed = [...before, ...after].filter((part) => before.has(part) !== after.has(part));
-    return [...new Set(changed.map((part) => part.split(",", 2).join(" ")))].toSorted();
+    return [...new Set(changed.map((part) => part.split(",", 2).join(" ")))].toSorted((a, b) => a.localeCompare(b));
   }
 
   async function costsAmong(count) {

@@ -84,10 +84,8 @@ describe.each(ENGINES)("%s", (kind) => {
 
   test("each state keeps its 50 latest versions", async () => {
     const [id, [a, b]] = [await it.newRepository(), stacksNamed(["a", "b"])];
-    const versionOf = ({ state, id: stackId, path, digest }, pull) => ({
-      ...{ v: 1, state, stackId, path, digest, code: CODE, source: null, removed: false },
-      ...{ pull, by: null, at: 0, planId: "p", runId: "r" },
-    });
+    const rest = { v: 1, code: CODE, source: null, removed: false, by: null, at: 0, planId: "p", runId: "r" };
+    const versionOf = ({ state, id: stackId, path, digest }, pull) => ({ ...rest, state, stackId, path, digest, pull });
     await it.first.transaction(id, async ({ versions }) => {
       await versions.add(id, versionOf(b, 1));
       for (let pull = 1; pull <= 52; pull++) await versions.add(id, versionOf(a, pull));

@@ -15,7 +15,7 @@ export function watchedStore({ engine }, onStatement) {
     transformQuery: ({ queryId, node }) => (nodes.set(queryId, node), node),
     async transformResult({ queryId, result }) {
       const { sql: text } = engine.sql.getExecutor().compileQuery(nodes.get(queryId), queryId);
-      onStatement({ text, rows: result.rows.length + Number(/^select/.test(text) ? 0 : result.numAffectedRows) });
+      onStatement({ text, rows: result.rows.length + Number(text.startsWith("select") ? 0 : result.numAffectedRows) });
       return result;
     },
   });

@@ -28,7 +28,7 @@ describe.each(ENGINES)("%s", (kind) => {
     return {
       id,
       set: (number, fields) => it.first.records.transact(pulls[number - 1].subject, setting(fields)),
-      async wokenBy(repoFields, subject = driftSubject(id)) {
+      wokenBy: async (repoFields, subject = driftSubject(id)) => {
         await it.second.records.transact(subject, setting({}, repoFields));
         return it.woken(id);
       },

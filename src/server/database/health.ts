@@ -10,7 +10,7 @@ const PROBE_WITHIN_MS = 3000;
 /** An answer is reused for this long, so that no number of requests adds to the database's trouble. */
 const FRESH_MS = 200;
 /** On PostgreSQL, a look at the disk writes a temporary file. */
-const DISK_EVERY_MS = { embedded: 0, postgres: 5000 };
+const DISK_EVERY_MS = { embedded: 0, postgres: 30_000 };
 /** What has to fit before a database that was full counts as working. Random, so that it is not compressed. */
 const PROOF_BYTES = 1024 * 1024;
 

@@ -16,22 +16,40 @@ export const MIGRATIONS: Record<string, Migration> = {
   "005-restore": restore,
 };
 
-/** Throws if a later release has migrated the database. This one would misread its rows, or write ones that it does. */
-export async function checkRelease(database: Database): Promise<void> {
+/**
+ * Gives how many migrations are still to do. It throws if a later release has migrated the database, since this one
+ * would misread its rows.
+ */
+export async function checkRelease(database: Database): Promise<number> {
   const { rows } = await sql<{ name: string }>`select name from migrations order by name`.execute(database.sql);
   const unknown = rows.find(({ name }) => !Object.hasOwn(MIGRATIONS, name));
   if (unknown !== undefined) throw new DatabaseFault("newer", `it has the migration ${unknown.name}`);
+  return Object.keys(MIGRATIONS).length - rows.length;
 }
 
-/** Brings the tables up to date in one transaction. Servers that start together take turns. */
+/** Unless it is told the schema, the library takes another schema's `migrations` table for ours. */
+async function ownSchema({ engine, sql: queries }: Database): Promise<{ migrationTableSchema?: string }> {
+  if (engine.kind !== "postgres") return {};
+  const { rows } = await sql<{ name: string | null }>`select current_schema() as name`.execute(queries);
+  return rows[0]?.name ? { migrationTableSchema: rows[0].name } : {};
+}
+
+/**
+ * Brings the tables up to date in one transaction, which has no time limit. Servers that start together take turns. A
+ * start with nothing to do takes no lock, so it cannot hang on one.
+ */
 export async function migrate(database: Database): Promise<void> {
-  // Unlike the migrations, this gives up on a database that hangs.
-  await sql`select 1`.execute(database.sql);
-  const provider = { getMigrations: async () => MIGRATIONS };
-  const tables = { migrationTableName: "migrations", migrationLockTableName: "migration_lock" };
-  const { error } = await new Migrator({ db: database.unhurried.sql, provider, ...tables }).migrateToLatest();
-  if (error === undefined) return;
-  // The library calls a migration that it does not know corrupted.
-  const refusal: unknown = await checkRelease(database).catch((thrown: unknown) => thrown);
-  throw refusal instanceof DatabaseFault && refusal.kind === "newer" ? refusal : error;
+  const left = await checkRelease(database).catch((error: unknown) => {
+    // Any other error says that there is no table yet.
+    if (error instanceof DatabaseFault) throw error;
+  });
+  if (left === 0) return;
+  const { error } = await new Migrator({
+    db: database.unhurried.sql,
+    provider: { getMigrations: async () => MIGRATIONS },
+    migrationTableName: "migrations",
+    migrationLockTableName: "migration_lock",
+    ...(await ownSchema(database)),
+  }).migrateToLatest();
+  if (error !== undefined) throw error;
 }

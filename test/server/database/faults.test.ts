@@ -6,9 +6,9 @@ import { execa } from "execa";
 import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
 import { DatabaseHealth } from "../../../src/server/database/health.ts";
-import { migrate } from "../../../src/server/database/migrate.ts";
+import { checkRelease, migrate } from "../../../src/server/database/migrate.ts";
 import { WorkingData } from "../../../src/server/store/working-data.ts";
-import { connect, ENGINES, testDatabase } from "../../support/databases.mjs";
+import { connect, emptyDatabase, ENGINES, testDatabase } from "../../support/databases.mjs";
 import { query } from "../../support/postgres.mjs";
 
 const silent: any = { error() {}, info() {} };
@@ -49,11 +49,20 @@ test.runIf(process.platform === "linux").each(ENGINES)(
   },
 );
 
-test.each(ENGINES)("a newer release's database is refused, at the start and later (%s)", async (kind) => {
+test.each(ENGINES)("a newer release's database is refused by a server that is running (%s)", async (kind) => {
   const { database } = await opened(kind);
   await sql`insert into migrations values ('900-later', '2999-01-01T00:00:00.000Z')`.execute(database.sql);
-  await expect(migrate(database)).rejects.toThrow(/belongs to a newer release.*900-later.*Run that release/);
-  expect((await new DatabaseHealth(database, 30_000, silent).check()).kind).toBe("newer");
+  const { message } = await new DatabaseHealth(database, 30_000, silent).check();
+  expect(message).toMatch(/belongs to a newer release.*900-later.*Run that release/);
+});
+
+test("another schema's `migrations` table is not taken for ours", async () => {
+  const { url, remove } = await emptyDatabase("postgres");
+  onTestFinished(remove);
+  await query(url, "create schema other; create table other.migrations (id int)");
+  const database = await another(url);
+  await migrate(database);
+  expect(await checkRelease(database)).toBe(0);
 });
 
 test("a damaged embedded file is refused when it is opened, or from when the damage is met", async () => {

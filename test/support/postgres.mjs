@@ -88,6 +88,12 @@ export async function startPostgres({ directory: given, settings = {} } = {}) {
       cluster.signal("SIGKILL");
       await exited;
     },
+    /** As for maintenance: it ends every session, and writes a checkpoint. */
+    async shutDown() {
+      const exited = once(child, "exit");
+      child.kill("SIGINT");
+      await exited;
+    },
     async stop() {
       if (isRunning()) {
         const exited = once(child, "exit");

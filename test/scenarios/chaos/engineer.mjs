@@ -17,6 +17,7 @@ export async function takeToMerge({ project, observer, random, deadline }, chang
   };
   await push();
   const pull = await project.repo.openPull({ branch });
+  observer.pulls.set(change, pull.number);
 
   const say = async (body) => {
     if (body === "/apply") commands.push(Date.now());

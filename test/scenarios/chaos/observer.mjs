@@ -8,6 +8,8 @@ export class Observer {
   /** By pull request: `{at, version}` for each approval, and `at` for each `/apply`. */
   approvals = new Map();
   commands = new Map();
+  /** By change: its pull request's number. */
+  pulls = new Map();
   /** By commit: the change that it holds. */
   heads = new Map();
   wronglyGreen = 0;
@@ -55,6 +57,7 @@ export class Observer {
       const [change, stack, version, plannedAt, at] = line.split(" ");
       return {
         change: Number(change),
+        pull: this.pulls.get(Number(change)),
         stack,
         version: Number(version),
         plannedAt: Date.parse(plannedAt),

@@ -1,32 +1,36 @@
 import { createHash } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
+import { writeFile } from "node:fs/promises";
 import { parseArgs } from "node:util";
+import { operatorToken } from "../../../dist/src/config/environment/keyring.js";
 import { newRepository } from "../../support/repository.mjs";
 import { install, until } from "../../support/installation.mjs";
 import { summaryOf } from "../../support/people.mjs";
 import { takeToMerge } from "./engineer.mjs";
+import { Havoc } from "./havoc.mjs";
+import { losses } from "./losses.mjs";
 import { Observer } from "./observer.mjs";
 
 const STACKS = Array.from({ length: 10 }, (_, index) => `s${index}`);
 const TIMEOUT_MS = 25 * 60 * 1000;
 
 const { values } = parseArgs({
-  options: { seed: { type: "string", default: "1" }, pulls: { type: "string", default: "30" } },
+  options: {
+    seed: { type: "string", default: "1" },
+    pulls: { type: "string", default: "30" },
+    log: { type: "string" },
+  },
 });
 let draws = 0;
 const random = () => createHash("sha256").update(`${values.seed} ${draws++}`).digest().readUInt32BE() / 2 ** 32;
 const pick = (choices) => choices[Math.floor(random() * choices.length)];
 
 const env = { PLANLOCK_LEASE_SECONDS: "5", PLANLOCK_SWEEP_SECONDS: "5", PLANLOCK_GITHUB_TIMEOUT_SECONDS: "10" };
-const it = await install({ servers: 2, workers: 3, concurrency: 1, env });
+const it = await install({ servers: 2, workers: 3, concurrency: 1, database: "own-postgres", env });
 const startedAt = Date.now();
 const project = await newRepository(it, { "planlock.yml": "max_destroy: 1\n" });
 await project.repo.commit("main", Object.assign({}, ...STACKS.map((stack) => project.stack(stack))));
 const observer = await Observer.of(project);
 const faults = {
-  "servers killed": 0,
-  "workers killed": 0,
-  "Redis killed": 0,
   "webhooks dropped": 0,
   "webhooks repeated": 0,
   "GitHub errors": 0,
@@ -46,24 +50,9 @@ it.github.fault = () => {
   return { status: 502, afterEffect: random() < 0.5 };
 };
 
-/** Half of the kills are aimed at the moment of an apply, which chance alone would seldom hit. */
-async function wreakHavoc(signal) {
-  while (!signal.aborted) {
-    await sleep(3000 + random() * 5000);
-    const applies = observer.applies().length;
-    if (random() < 0.5) await until("an apply runs", () => observer.applies().length > applies, 10_000).catch(() => {});
-    const victim = pick(["workers", "workers", "workers", "servers", "servers", "Redis"]);
-    faults[`${victim} killed`] += 1;
-    if (victim === "Redis") it.killRedis();
-    const program = victim === "Redis" ? undefined : pick(it[victim]);
-    await program?.end("SIGKILL");
-    await sleep(random() * 2000);
-    await (program === undefined ? it.restartRedis() : program.start());
-  }
-}
-
 const calm = new AbortController();
-const havoc = wreakHavoc(calm.signal);
+const havoc = new Havoc({ it, project, observer, random, pick });
+const wreaking = havoc.wreak(calm.signal);
 const context = { project, observer, random, deadline: startedAt + TIMEOUT_MS };
 let mergedSoFar = 0;
 const outcomes = await Promise.all(
@@ -74,7 +63,8 @@ const outcomes = await Promise.all(
   }),
 );
 calm.abort();
-await havoc;
+await wreaking;
+for (const url of it.urls) await until("the server is ready", async () => (await fetch(`${url}/readyz`)).ok);
 
 const merged = outcomes.filter(Boolean);
 const unsettled = () =>
@@ -86,10 +76,35 @@ await until("every merge is settled", () => unsettled().length === 0).catch(() =
 );
 const tagsOf = (pull) => pull.comments().flatMap(({ body }) => /^<!-- planlock:\S+/.exec(body) ?? []);
 const audit = await project.audit();
+
+/** The ids of the applies that have a log, and of those that have a version. */
+async function storedRuns() {
+  const headers = { authorization: `Bearer ${operatorToken([Buffer.from(it.shared.PLANLOCK_KEY, "hex")])}` };
+  const stored = { log: new Set(), version: new Set() };
+  for (const { runId } of audit.filter(({ kind }) => kind === "applied")) {
+    const log = await (await fetch(`${it.urls[0]}/api/v1/runs/${runId}/log`, { headers })).text();
+    if (log.includes("Result: applied")) stored.log.add(runId);
+  }
+  for (const { state } of await it.store.versions.latest(project.repo.id))
+    for (const { runId } of await it.store.versions.of(project.repo.id, state)) stored.version.add(runId);
+  return stored;
+}
+
+const lost = losses({
+  applies: observer.applies(),
+  earlier: havoc.earlier,
+  audit,
+  verifies: (await it.cli(["audit", "verify", project.fullName])).exitCode === 0,
+  killedRuns: havoc.killedRuns,
+  stored: await storedRuns(),
+  output: it.output(),
+});
+for (const loss of lost) console.log(loss);
 const harm = {
   repeated: observer.repeated(),
   unapproved: observer.unapproved(),
   "wrongly green": observer.wronglyGreen,
+  lost: lost.length,
   stuck: outcomes.length - merged.length + unsettled().length,
   undone: merged.filter((outcome) => !observer.isDeployed(outcome)).length,
   "duplicate comments": merged.reduce((sum, { pull }) => sum + tagsOf(pull).length - new Set(tagsOf(pull)).size, 0),
@@ -99,11 +114,14 @@ const figures = {
   seconds: Math.round((Date.now() - startedAt) / 1000),
   "pull requests merged": merged.length,
   applies: observer.applies().length,
-  "applies lost as unknown": audit.filter(({ kind }) => kind === "apply-unknown").length,
+  "applies left unknown": audit.filter(({ kind }) => kind === "apply-unknown").length,
   "commands refused": audit.filter(({ kind }) => kind === "command-refused").length,
+  "audit entries": audit.length,
+  ...havoc.counts,
   ...faults,
   ...harm,
 };
 for (const [name, figure] of Object.entries(figures)) console.log(`${name.padEnd(24)} ${figure}`);
+if (values.log !== undefined) await writeFile(values.log, it.output());
 await it.stop();
 process.exitCode = Object.values(harm).some((count) => count > 0) || figures.applies < merged.length ? 1 : 0;

@@ -30,7 +30,8 @@ const it = useInstallation({
 });
 
 const readiness = () => fetch(`${it.urls[0]}/readyz`).then(async (reply) => `${reply.status} ${await reply.text()}`);
-const tickets = async (pool) => (await it.redis.keys(`${QUEUE_PREFIX}:runs-${pool}:run-*`)).length;
+const tickets = async (pool) =>
+  (await it.redis.keys(`${QUEUE_PREFIX}:runs-${pool}:run-*`)).filter((key) => !key.endsWith(":lock")).length;
 
 /** All that Redis may hold. */
 const KEYS = {

@@ -14,6 +14,8 @@ const COMMANDS: Record<string, Promise<{ register(program: Command): void }>[]> 
     import("./doctor.ts"),
     import("./server.ts"),
     import("./worker.ts"),
+    import("./backup.ts"),
+    import("./restore.ts"),
     import("./demo.ts"),
   ],
   "Work on a repository:": [

@@ -1,113 +1,237 @@
-import { copyFile, rm } from "node:fs/promises";
+import { createHmac, randomUUID } from "node:crypto";
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
-import { expect, test } from "vitest";
-import { acceptsConnections } from "../../src/toolchain/redis-probes.ts";
+import { describe, expect, test } from "vitest";
+import { query } from "../support/postgres.mjs";
+import { shownOn } from "../support/requests.mjs";
 import {
+  answer,
   applied,
   approved,
   checks,
   command,
   createApplyGate,
-  newRepository,
   merged,
+  newRepository,
   planIdOf,
   reconciled,
   replanned,
   summary,
+  summaryOf,
   until,
   useInstallation,
   value,
 } from "../support/scenario.ts";
 
-/** The steps of docs/guides/deployment.md, with its commands. */
-const it = useInstallation({ servers: 2, workers: 2, concurrency: 1, env: { PLANLOCK_SWEEP_SECONDS: "2" } });
+const BEHIND = "The database is behind GitHub";
 
-async function redisCli(...args: string[]): Promise<string> {
-  const { port, password } = new URL(it.shared.REDIS_URL);
-  return (await execa("redis-cli", ["-p", port, ...args], { env: { REDISCLI_AUTH: password } })).stdout;
+const end = (programs, signal?) => Promise.all(programs.map((program) => program.end(signal)));
+const start = (programs) => Promise.all(programs.map((program) => program.start()));
+
+async function planlock(it, args: string[], DATABASE_URL = it.databaseUrl): Promise<void> {
+  expect(await it.cli(args, { DATABASE_URL })).toMatchObject({ exitCode: 0, stderr: "" });
 }
 
-const backUp = () => redisCli("--rdb", join(it.directory, "planlock.rdb"));
-
-async function stopAll(): Promise<void> {
-  await Promise.all(it.workers.map((worker) => worker.end()));
-  await Promise.all(it.servers.map((server) => server.end()));
+async function countedApply(label: string) {
+  const gate = await createApplyGate(label);
+  gate.open();
+  return gate;
 }
 
-async function restore({ isCurrent }: { isCurrent: boolean }): Promise<void> {
-  const { port, password } = new URL(it.shared.REDIS_URL);
-  const directory = join(it.directory, "redis");
-  it.signalRedis("SIGTERM");
-  await until("Redis has stopped", async () => !(await acceptsConnections(Number(port))));
-  for (const name of ["appendonlydir", "appendonly.aof"])
-    await rm(join(directory, name), { recursive: true, force: true });
-  await copyFile(join(it.directory, "planlock.rdb"), join(directory, "dump.rdb"));
-  const input = `bind 127.0.0.1\nport ${port}\nrequirepass ${password}\nappendonly yes\nsave ""\n`;
-  const loading = execa("redis-server", ["-", "--appendonly", "no"], { cwd: directory, input, reject: false });
-  try {
-    await until("Redis has loaded it", async () => /^[1-9]/.test(await redisCli("DBSIZE").catch(() => "")));
-    for (const pattern of isCurrent ? [] : ["planlock:ledger:*", "planlock:swept:*"])
-      await redisCli("DEL", ...(await redisCli("--scan", "--pattern", pattern)).split("\n"));
-    await redisCli("CONFIG", "SET", "appendonly", "yes");
-    await until("the append-only file is written", async () => {
-      const info = await redisCli("INFO", "persistence");
-      return info.includes("aof_rewrite_in_progress:0") && info.includes("aof_rewrite_scheduled:0");
-    });
-  } finally {
-    loading.kill("SIGTERM");
-    await loading;
+/** An `/apply` that is accepted and marked on GitHub, with no worker to start it. */
+async function queueApply(it, e, pull) {
+  const comment = await pull.comment("author", "/apply");
+  const subject = { kind: "pull", repositoryId: e.repo.id, number: pull.number };
+  await until("the apply is queued", async () =>
+    (await it.store.records.record(subject)).runs.some(({ task }) => task.kind === "apply"),
+  );
+  return comment;
+}
+
+async function repairedPulls(e): Promise<number[]> {
+  return (await e.audit()).flatMap(({ kind, pull }) => (kind === "records-repaired" ? pull : [])).toSorted();
+}
+
+async function redeliverCommands({ github, urls }, e): Promise<void> {
+  const isCommand = ({ name, payload }) =>
+    name === "issue_comment" && payload.repository.id === e.repo.id && payload.comment.body.startsWith("/");
+  for (const { name, payload } of github.webhooks.filter(isCommand)) {
+    const body = JSON.stringify(payload);
+    const signature = `sha256=${createHmac("sha256", github.environment.WEBHOOK_SECRET).update(body).digest("hex")}`;
+    const headers = { "x-github-event": name, "x-github-delivery": randomUUID(), "x-hub-signature-256": signature };
+    expect((await fetch(`${urls[0]}/api/github/webhooks`, { method: "POST", headers, body })).status).toBe(200);
   }
-  await it.restartRedis();
-  await Promise.all(it.servers.map((server) => server.start()));
-  await Promise.all(it.workers.map((worker) => worker.start()));
 }
 
-test("a backup taken at rest keeps a hold, and an approved plan that is then applied as it was", async () => {
+function answersOn(pulls): string[] {
+  const bodies = pulls.flatMap((pull) => pull.comments().map(({ body }) => body));
+  return bodies.filter((body) => body.startsWith("<!-- planlock:answer:"));
+}
+
+async function oldBackupIsRepaired(it, { backUp, restore }): Promise<void> {
   const e = await newRepository(it);
-  const holder = await e.open(e.stack("a", value("x", 1)));
-  const planned = await e.open(e.stack("b", value("x", 2)));
-  await applied(holder);
-  await approved(planned);
-  const planId = planIdOf(planned, "b");
-
-  await stopAll();
+  await e.repo.commit("main", { ...e.stack("c", value("unapplied", 1)), ...e.stack("d") });
+  const [first, second] = [await countedApply("first"), await countedApply("second")];
+  const queued = await e.open(e.stack("a", first.code));
+  const unlocked = await e.open(e.stack("b", value("x", 1)));
+  const overtaken = await e.open({ "c/more.tf": value("x", 1) });
+  const idle = await e.open({ "d/more.tf": value("x", 1) });
+  await Promise.all([applied(unlocked), ...[queued, overtaken, idle].map(approved)]);
+  const [overtakenPlan, idlePlan] = [planIdOf(overtaken, "c"), planIdOf(idle, "d")];
+  await planlock(it, ["freeze", e.fullName, "--reason", "It is kept.", "--stacks", "d"]);
+  await end(it.workers);
+  const apply = await queueApply(it, e, queued);
   await backUp();
-  await restore({ isCurrent: true });
 
-  const rival = await e.open(e.stack("a", value("x", 3)));
-  await summary(rival, `Preview, waiting for #${holder.number}`);
-  expect(await command(planned, "author", `/apply --plan ${planId}`)).toContain("Applied 1 stack");
-  await merged(holder);
-  expect([e.deployed("a"), e.deployed("b")]).toEqual([{ x: 1 }, { x: 2 }]);
-  expect(await it.cli(["audit", "verify", e.fullName])).toMatchObject({ exitCode: 0 });
+  await start(it.workers);
+  // It changes no file of `c`, so nothing but its marker can void the other plan for that state.
+  const landed = await e.open({ "README.md": "# repaired\n" });
+  const holder = await e.open(e.stack("e", second.code));
+  await checks(landed, "success", "success");
+  await landed.comment("author", "/plan c");
+  await Promise.all([
+    answer(queued, apply),
+    applied(landed),
+    applied(holder),
+    e.applyByHand(e.stack("b", value("x", 2))),
+  ]);
+  const mergedSummary = await merged(landed);
+  await command(unlocked, "maintainer", "/unlock b");
+  await checks(unlocked, "success", "action_required");
+  const lostPlan = await replanned(overtaken, "c", overtakenPlan);
+  await end([...it.workers, ...it.servers]);
+  const pulls = [queued, unlocked, landed, holder];
+  const answers = answersOn(pulls);
+  const greens = [];
+  it.github.onCheck = (_, run) => run.conclusion === "success" && greens.push(`${run.name} ${run.headSha}`);
+  await Promise.all([restore(), it.redis.flushall()]);
+  await start([...it.servers, ...it.workers]);
+
+  await until("the server says that it is behind", () => it.output().includes(BEHIND));
+  await redeliverCommands(it, e);
+  const follower = await e.open(e.stack("e", value("x", 2)));
+  await summary(follower, `Preview, waiting for #${holder.number}`);
+  expect(await replanned(overtaken, "c", lostPlan)).not.toBe(overtakenPlan);
+  for (const pull of [queued, holder]) {
+    await summary(pull, "No changes");
+    await checks(pull, "success", "success");
+  }
+  for (const pull of pulls) await reconciled(it, e.repo, pull);
+  await checks(unlocked, "success", "action_required");
+  expect(greens).toContain(`planlock/apply ${holder.head}`);
+  expect(greens).not.toContain(`planlock/apply ${unlocked.head}`);
+  expect([answersOn(pulls), summaryOf(landed)]).toEqual([answers, mergedSummary]);
+
+  expect(await command(idle, "author", "/apply")).toContain("It is kept.");
+  await planlock(it, ["freeze", e.fullName, "--lift"]);
+  expect(await command(idle, "author", `/apply --plan ${idlePlan}`)).toContain("Applied 1 stack");
+  expect([first.entries(), second.entries()]).toEqual([1, 1]);
+  expect(await repairedPulls(e)).toEqual([...pulls, overtaken].map(({ number }) => number).toSorted());
+  await planlock(it, ["audit", "verify", e.fullName]);
+}
+
+describe("the embedded database", () => {
+  const it = useInstallation({ database: "embedded", concurrency: 4, env: { PLANLOCK_LEASE_SECONDS: "5" } });
+
+  test("an old backup is noticed and repaired, applies nothing twice, and keeps what is still true", async () => {
+    const file = join(it.directory, "planlock.backup");
+    await oldBackupIsRepaired(it, {
+      backUp: () => planlock(it, ["backup", file]),
+      restore: () => planlock(it, ["restore", "--replace", file]),
+    });
+  });
+
+  test("a crash resumes a queued apply, and a directory that was copied at that moment does not", async () => {
+    const e = await newRepository(it);
+    const gate = await createApplyGate("once");
+    const pull = await e.open(e.stack("a", gate.code));
+    await approved(pull);
+    await end(it.workers);
+    const comment = await queueApply(it, e, pull);
+    const copy = join(it.directory, "copy");
+    await end(it.servers, "SIGKILL");
+    await execa("cp", ["-R", it.databaseUrl.slice("file:".length), copy]);
+
+    await start([...it.servers, ...it.workers]);
+    await gate.entered();
+    await end([...it.servers, ...it.workers], "SIGKILL");
+    gate.open();
+    // Nothing else now stands in the way: no state was written, and no lock, worker or Redis remembers.
+    it.states.forceUnlock(`${e.repo.name}/a`);
+    await Promise.all([it.redis.flushall(), rm(it.workers[0].env.PLANLOCK_DATA_DIR, { recursive: true })]);
+    it.servers[0].env.DATABASE_URL = `file:${copy}`;
+    await start([...it.servers, ...it.workers]);
+
+    expect(await answer(pull, comment)).toContain("It will not be run again");
+    await summary(pull, "Its outcome is unknown");
+    expect([gate.entries(), await repairedPulls(e)]).toEqual([1, [pull.number]]);
+  });
 });
 
-test("an older backup neither forgets a newer hold nor repeats an apply that it has waiting", async () => {
-  const e = await newRepository(it);
-  const applyGate = await createApplyGate("once");
-  applyGate.open();
-  const [queued, later] = [await e.open(e.stack("a", applyGate.code)), await e.open(e.stack("b", value("x", 1)))];
-  const idle = await e.open(e.stack("c", value("x", 1)));
-  for (const pull of [queued, later, idle]) await approved(pull);
-  const idlePlan = planIdOf(idle, "c");
-  await Promise.all(it.workers.map((worker) => worker.end()));
-  await queued.comment("author", "/apply");
-  await reconciled(it, e.repo, queued);
-  await backUp();
+describe("PostgreSQL, with two servers", () => {
+  const it = useInstallation({
+    database: "own-postgres",
+    servers: 2,
+    concurrency: 4,
+    env: { PLANLOCK_LEASE_SECONDS: "5" },
+  });
 
-  await Promise.all(it.workers.map((worker) => worker.start()));
-  await summary(queued, "✅ Applied");
-  expect(await command(later, "author", "/apply")).toContain("Applied 1 stack");
-  await reconciled(it, e.repo, later);
-  await stopAll();
-  await restore({ isCurrent: false });
+  test("so is an old backup by pg_dump and psql", async () => {
+    const file = join(it.directory, "planlock.sql");
+    await oldBackupIsRepaired(it, {
+      backUp: () => execa("pg_dump", ["--clean", "--file", file, it.databaseUrl]),
+      restore: () => execa("psql", ["--single-transaction", "--set=ON_ERROR_STOP=1", "--file", file, it.databaseUrl]),
+    });
+  });
 
-  const rival = await e.open(e.stack("b", value("x", 2)));
-  await summary(rival, `Preview, waiting for #${later.number}`);
-  await replanned(idle, "c", idlePlan);
-  expect(await command(idle, "author", "/apply")).toContain("Refused");
-  await reconciled(it, e.repo, queued);
-  await checks(queued, "success", "success");
-  expect(applyGate.entries()).toBe(1);
+  test("a failover under running servers keeps the hold and the unsaved state of an apply that the standby lacks", async () => {
+    const e = await newRepository(it);
+    const gate = await createApplyGate("once");
+    const pull = await e.open(e.stack("a", gate.code));
+    await approved(pull);
+    const [{ data_directory: data }] = await query(it.databaseUrl, "show data_directory");
+    const standby = join(it.directory, "standby");
+    await execa("pg_basebackup", ["--pgdata", standby, "--checkpoint=fast", "--no-sync", "--dbname", it.databaseUrl]);
+
+    await pull.comment("author", "/apply");
+    await gate.entered();
+    await it.postgres.kill();
+    await rm(data, { recursive: true });
+    await Promise.all([execa("mv", [standby, data]), it.redis.flushall()]);
+    await it.postgres.start();
+    const rival = await e.open(e.stack("a", value("x", 1)));
+    await summary(pull, "Its outcome is unknown");
+    await summary(rival, `waiting for #${pull.number}`);
+
+    it.states.failWrites = true;
+    gate.open();
+    const runId = /planlock errored-state (\w+)/.exec(await summary(rival, "planlock errored-state"))[1];
+    it.states.failWrites = false;
+    await planlock(it, ["errored-state", runId, join(it.directory, "errored.tfstate")]);
+    expect([gate.entries(), await repairedPulls(e)]).toEqual([1, [pull.number]]);
+  });
+
+  test("a current backup, moved to the embedded database, keeps everything and costs one request", async () => {
+    const e = await newRepository(it);
+    const [holder, planned] = [await e.open(e.stack("a", value("x", 1))), await e.open(e.stack("b", value("x", 1)))];
+    await Promise.all([applied(holder), approved(planned)]);
+    await reconciled(it, e.repo, holder);
+    const [file, moved] = [join(it.directory, "planlock.backup"), `file:${join(it.directory, "moved")}`];
+    await planlock(it, ["backup", file]);
+    const refused = await it.cli(["restore", "--replace", file], { DATABASE_URL: it.databaseUrl });
+    expect(refused).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("Stop every server") });
+    await Promise.all([end(it.servers), planlock(it, ["restore", file], moved)]);
+    const [shown, from] = [shownOn(e.repo, [holder]), it.github.traffic.length];
+    it.servers[0].env.DATABASE_URL = moved;
+    it.github.webhookUrls = it.github.webhookUrls.slice(0, 1);
+    await it.servers[0].start();
+
+    await holder.review("colleague", "APPROVED");
+    expect(await command(planned, "author", `/apply --plan ${planIdOf(planned, "b")}`)).toContain("Applied 1 stack");
+    const lists = it.github.traffic.slice(from).filter(({ route }) => route.endsWith("/issues/comments"));
+    expect(lists.filter(({ status }) => status < 400).length).toBe(1);
+    expect([shownOn(e.repo, [holder]), await repairedPulls(e)]).toEqual([shown, []]);
+    await planlock(it, ["audit", "verify", e.fullName]);
+  });
 });

@@ -37,9 +37,10 @@ function retryThoseLackingOutputs({ record }: Draft): void {
 
 type BadOutcome = Exclude<ApplyOutcome, { kind: "applied" }>;
 
-function unsavedBy(run: Run, { erroredState: kept, unsaved }: BadOutcome, appliedAt: number): UnsavedState | undefined {
+export function unsavedBy(runId: string, outcome: BadOutcome, appliedAt: number): UnsavedState | undefined {
+  const { erroredState: kept, unsaved } = outcome;
   if (!kept && unsaved === undefined) return undefined;
-  return { runId: run.id, kept, facts: typeof unsaved === "object" ? unsaved : null, appliedAt };
+  return { runId, kept, facts: typeof unsaved === "object" ? unsaved : null, appliedAt };
 }
 
 function blockersOf(run: Run, stack: string, outcome: BadOutcome, unsaved: UnsavedState | undefined): Blocker[] {
@@ -80,7 +81,7 @@ export function endApply(draft: Draft, run: Run, task: TaskOf<"apply">, outcome:
     return;
   }
   const kind = outcome.kind === "apply-failed" ? "failed" : "unknown";
-  const unsaved = unsavedBy(run, outcome, state.hold?.takenAt ?? 0);
+  const unsaved = unsavedBy(run.id, outcome, state.hold?.takenAt ?? 0);
   if (unsaved !== undefined) state.unsaved = unsaved;
   const blockers = blockersOf(run, stack.id, outcome, unsaved).map(toMessage);
   endStep(draft, task, { kind, blockers });
@@ -91,7 +92,7 @@ export function endApply(draft: Draft, run: Run, task: TaskOf<"apply">, outcome:
 
 export function acceptApplyResult(draft: Draft, run: Run, task: TaskOf<"apply">, outcome: Outcome): void {
   if (outcome.kind === "applied" || outcome.kind === "apply-failed" || outcome.kind === "apply-unknown") {
-    // Redis can lose its last second of writes, and with them the start.
+    // A database that has gone back may lack the start.
     if (run.phase === "claimed") markStarted(draft, run, task);
     return endApply(draft, run, task, outcome);
   }

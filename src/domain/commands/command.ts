@@ -82,7 +82,7 @@ export type Answer = z.infer<typeof Answer>;
 
 export const Progress = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("pending") }),
-  /** No step starts until the holds are `marked` on GitHub, where they outlive Redis. */
+  /** No step starts until the holds are `marked` on GitHub, where they outlive the database. */
   z.object({ kind: z.literal("applying"), steps: z.array(Step), later: z.array(z.string()), marked: z.boolean() }),
   z.object({ kind: z.literal("answering"), answer: Answer }),
   /** An answer that calls an outcome unknown is kept, in case the result still comes. */

@@ -14,7 +14,7 @@ export const Hold = z.object({
   apply: z
     .object({
       outcome: z.enum(["running", "applied", "failed", "unknown"]),
-      /** A hold that was rebuilt from its marker on GitHub has no `runId` or `digest`, and may have no `code`. */
+      /** A hold that was rebuilt from its marker on GitHub has no `digest`, and may lack the other two. */
       runId: z.string().nullable(),
       digest: z.string().nullable(),
       code: Code.nullable(),

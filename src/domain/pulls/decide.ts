@@ -4,6 +4,7 @@ import { notePush } from "../approval/bot-pushes.ts";
 import { awaitsPerson } from "../approval/bot-rules.ts";
 import { watchChecks } from "../approval/watched-checks.ts";
 import { handleCommands } from "../commands/handle-commands.ts";
+import { noteMarker } from "../holds/marks.ts";
 import { holdsOf } from "../holds/repository-record.ts";
 import { describeHolds, resumeHolds, releaseHold } from "../holds/take-holds.ts";
 import { dropUnusedValues, requestOutputsRuns, readersAmong } from "../layers/request-outputs.ts";
@@ -71,5 +72,6 @@ export function decide(snapshot: Snapshot, now: number): Decision {
   else endPullRequest(draft);
   dropUnusedValues(draft.record);
   forgetAnsweredCommands(draft.record);
+  noteMarker(draft);
   return conclude(draft);
 }

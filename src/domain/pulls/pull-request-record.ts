@@ -1,7 +1,9 @@
 import { z } from "zod";
 import { BlockerMessage } from "../blockers/blocker.ts";
 import { StoredCommand, type Step } from "../commands/command.ts";
+import { Marker } from "../holds/marker.ts";
 import { Counts } from "../plans/changes.ts";
+import { stateOf } from "../runs/run.ts";
 import { Sha, StateId } from "../stacks/stack.ts";
 import { StateFacts } from "../states/lineage.ts";
 import { PlanFields, RunFields } from "../subjects/shared-fields.ts";
@@ -28,6 +30,8 @@ export const Ending = z.object({
   /** What a merge left unapplied or unverified, to be reported once. */
   warnings: z.array(BlockerMessage),
   reported: z.boolean(),
+  /** It was judged on records that a restore has lost, so only the comment still has its stacks. */
+  restored: z.literal(true).optional(),
 });
 export type Ending = z.infer<typeof Ending>;
 
@@ -65,6 +69,8 @@ export const PullRequestRecord = z.object({
   /** The other checks that an apply depends on, and since when they have been watched or unmet. */
   watchedChecks: z.object({ names: z.array(z.string()), unmet: z.boolean(), since: z.number() }).optional(),
   summaryCommentId: z.number().nullable(),
+  /** The latest that was made for the summary comment. */
+  marker: Marker.optional(),
   ending: Ending.nullable(),
 });
 export type PullRequestRecord = z.infer<typeof PullRequestRecord>;
@@ -95,4 +101,10 @@ export function openSteps(record: PullRequestRecord): { command: StoredCommand; 
       ? command.progress.steps.filter((step) => step.result === null).map((step) => ({ command, step }))
       : [],
   );
+}
+
+/** Those of `openSteps` that no worker has been let start. */
+export function unstartedSteps(record: PullRequestRecord): { command: StoredCommand; step: Step }[] {
+  const started = new Set(record.runs.filter(({ phase }) => phase === "started").map(stateOf));
+  return openSteps(record).filter(({ step }) => !started.has(step.state));
 }

@@ -5,7 +5,7 @@ import { dropRuns, editEntry, type Draft } from "../subjects/draft.ts";
 import { isAtRevision } from "./rule-context.ts";
 
 /**
- * A pull request with holds and no record has outlived a wipe of Redis. Only its holds tell of an apply that was
+ * A pull request with holds and no record has outlived its database. Only its holds tell of an apply that was
  * running.
  */
 function haltForgottenApplies(draft: Draft): void {

@@ -24,7 +24,7 @@ export function currentWatch(record: PullRequestRecord, state: string, starts: n
 
 /**
  * For a stack whose state matches its code. One that the pull request applied to is watched however it came to
- * match, so that neither an `/unlock` nor a lost Redis, each followed by an empty plan, gets around a probe.
+ * match, so that neither an `/unlock` nor a lost database, each followed by an empty plan, gets around a probe.
  */
 export function healthOf({ record, repoRecord, facts, now }: RuleContext, stack: Stack): Health {
   const { hold, starts } = stateEntry(repoRecord, stack.state);

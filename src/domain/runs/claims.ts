@@ -3,6 +3,7 @@ import { authorizationOf } from "../applies/authorization.ts";
 import { tally } from "../approval/approval-rules.ts";
 import type { Command } from "../commands/command.ts";
 import { withCommands } from "../commands/handle-commands.ts";
+import { noteMarker } from "../holds/marks.ts";
 import { stateEntry } from "../holds/repository-record.ts";
 import { MAX_OUTPUTS_AGE_MS } from "../layers/request-outputs.ts";
 import type { PullFacts } from "../pulls/facts.ts";
@@ -96,6 +97,7 @@ function admit(draft: Draft & RuleContext, run: Run, task: TaskOf<"apply">, inbo
     grounds: authorizationOf(facts, affected.stack, affected.plan, open.command),
   });
   markStarted(draft, run, task);
+  noteMarker(draft);
   return true;
 }
 

@@ -61,7 +61,7 @@ export const Run = z.object({
   /** Why the previous attempt failed. */
   setback: z.string().nullable(),
   notBefore: z.number(),
-  /** When a server first found no heartbeat. An outage of the servers or of Redis thus never counts as silence. */
+  /** When a server first found no heartbeat. An outage of the servers or of the database thus never counts as silence. */
   silentSince: z.number().nullable(),
   cancelled: z.boolean(),
   /** When a worker claimed it, for metrics and the queue's page. */

@@ -32,7 +32,7 @@ export type Subject = PullSubject | DriftSubject | MergeQueueSubject | BaseSubje
 export type SubjectKind = Subject["kind"];
 export type SubjectOf<Kind extends SubjectKind> = Subject & { kind: Kind };
 
-/** A stored format: queued jobs and Redis keys hold it. No git ref has a colon, so the parts cannot run together. */
+/** A stored format: queued jobs and the database hold it. No git ref has a colon, so the parts cannot run together. */
 export function subjectKey(subject: Subject): string {
   switch (subject.kind) {
     case "pull":

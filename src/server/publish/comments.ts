@@ -15,8 +15,30 @@ export function tagOf({ body }: OwnComment): string | undefined {
   return TAG.exec(body)?.[1];
 }
 
+export function untagged({ body }: OwnComment): string {
+  return body.replace(TAG, "").trim();
+}
+
+export function answerTag(commandId: string): string {
+  return `answer:${commandId}`;
+}
+
+/** The id of the command that the comment answers. */
+export function answeredBy(comment: OwnComment): string | undefined {
+  return /^answer:(.+)/.exec(tagOf(comment) ?? "")?.[1];
+}
+
 export function tagged(tag: string, text: string): string {
   return `<!-- planlock:${tag} -->\n${text}`;
+}
+
+/** As GitHub gives them, which it is asked for once. */
+export async function listComments(
+  { github }: RepoServices,
+  pull: number,
+  lists: Lists,
+): Promise<{ listed: OwnComment[]; at: number }> {
+  return (lists.comments ??= { at: Date.now(), listed: await ownComments(github, pull) });
 }
 
 /** The App's comments on one pull request, each known by the tag that it starts with. People can edit or delete them. */
@@ -32,9 +54,9 @@ export class Conversation {
   }
 
   static async read(services: RepoServices, pull: number, lists: Lists): Promise<Conversation> {
-    lists.comments ??= { at: Date.now(), listed: await ownComments(services.github, pull) };
+    const { listed, at } = await listComments(services, pull, lists);
     const changes = await services.store.ownWrites.comments(services.github.repository.id, pull);
-    return new Conversation(services, pull, currentComments(lists.comments.listed, lists.comments.at, changes));
+    return new Conversation(services, pull, currentComments(listed, at, changes));
   }
 
   /** `knownId` finds a comment whose tag someone has edited away. */

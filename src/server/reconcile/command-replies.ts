@@ -3,7 +3,7 @@ import { KEEP_ANNOUNCEMENTS_MS } from "../../domain/github-lag/announcements.ts"
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { answerText, mergeWarning } from "../comments/answers.ts";
 import { react } from "../github/writes/comments.ts";
-import { Conversation } from "../publish/comments.ts";
+import { answerTag, Conversation } from "../publish/comments.ts";
 import type { RepoServices } from "../services.ts";
 
 /**
@@ -26,7 +26,7 @@ export async function postAnswers(conversation: Conversation, record: PullReques
     if (command.progress.kind !== "answering") continue;
     // A late result changes an answer that is there already.
     if (command.commentId !== null)
-      await conversation.keepCurrent(`answer:${command.id}`, null, answerText(command, command.progress.answer));
+      await conversation.keepCurrent(answerTag(command.id), null, answerText(command, command.progress.answer));
     answered.push(command.id);
   }
   const { ending } = record;

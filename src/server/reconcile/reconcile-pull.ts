@@ -6,13 +6,16 @@ import { decide } from "../../domain/pulls/decide.ts";
 import { withInbox, type InboxRead } from "../../domain/pulls/forget-commands.ts";
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import type { RuleContext } from "../../domain/pulls/rule-context.ts";
+import { withAnswers } from "../../domain/restores/answered-commands.ts";
 import { blockerCounts } from "../../domain/runs/activity.ts";
 import type { PullSubject } from "../../domain/subjects/subject.ts";
 import { nextWakeTime, rolloutTimes } from "../../domain/subjects/timers.ts";
+import { ensureChecked, NotChecked, requireKnown } from "../backup/check.ts";
 import { mergedChecks, pullChecks } from "../comments/checks.ts";
 import { overviewOf } from "../comments/overview.ts";
 import { hasGreenToWithdraw, publishPullChecks, publishUnfinished } from "../publish/checks.ts";
-import { Conversation, SUMMARY_TAG } from "../publish/comments.ts";
+import { answeredBy, Conversation, listComments, SUMMARY_TAG } from "../publish/comments.ts";
+import { saveStamp } from "../publish/marker.ts";
 import { withdrawingIfSlow, withdrawOutdatedChecks } from "../publish/outdated-checks.ts";
 import {
   assessmentBeforeMove,
@@ -30,6 +33,7 @@ import { transact } from "../transact.ts";
 import { confirmFacts } from "./catch-up.ts";
 import { acknowledge, postAnswers } from "./command-replies.ts";
 import { readPullRequest } from "./pull-reads.ts";
+import { enterEarlierApplies } from "./rebuild-holds.ts";
 
 const CROWD_SPREAD_MS = 5000;
 /** After this many failed passes, the checks no longer wait for the comment. */
@@ -41,24 +45,33 @@ interface ReconcileInputs {
   allowance: WriteAllowance;
   reacted: string[];
   reads: Reads;
+  /** The ids of the commands that GitHub shows an answer to. It is asked only when one is pending. */
+  answered: ReadonlySet<string>;
   /** The record as it was found. The reconcile adds what it decided. */
   seen: PullRequestRecord[];
 }
 
 async function readInputs(services: RepoServices, subject: PullSubject): Promise<ReconcileInputs> {
   const { store, github } = services;
+  await ensureChecked(services);
+  await enterEarlierApplies(services, subject);
   const stored = await store.records.record(subject);
   const inbox = { commands: await store.inbox.read(subject), forgottenBefore: stored.forgottenCommands };
   const known = withCommands(stored, inbox.commands);
   const allowance = await services.writeBudget.allowance(github.repository.installationId);
   const reacted = allowance.waitMs > 0 ? [] : await acknowledge(services, known);
-  return { inbox, allowance, reacted, seen: [known], reads: await readPullRequest(services, subject, known) };
+  const reads = await readPullRequest(services, subject, known);
+  const isAsked = known.commands.some(({ progress, commentId }) => progress.kind === "pending" && commentId !== null);
+  const listed = isAsked ? (await listComments(services, subject.number, reads.lists)).listed : [];
+  await requireKnown(services, subject.number, stored, listed);
+  const answered = new Set(listed.flatMap((comment) => answeredBy(comment) ?? []));
+  return { inbox, allowance, reacted, seen: [known], reads, answered };
 }
 
 async function decideAndPublish(
   services: RepoServices,
   subject: PullSubject,
-  { inbox, allowance, reacted, seen, reads: { facts, lists } }: ReconcileInputs,
+  { inbox, allowance, reacted, seen, answered, reads: { facts, lists } }: ReconcileInputs,
 ): Promise<number | undefined> {
   const { store, settings } = services;
   const publishing = { ...services, facts, lists };
@@ -72,12 +85,15 @@ async function decideAndPublish(
     const { record, repoRecord } = await transact(
       services,
       subject,
-      (records) =>
-        decide(
-          { ...records, record: withReceipt(withInbox(records.record, arrived), receipt), facts, heartbeats },
-          now,
-        ),
-      (inside) => inside.inbox.remove(subject, arrived?.commands.map(({ id }) => id) ?? []),
+      (records) => {
+        const told = withReceipt(withInbox(records.record, arrived), receipt);
+        const record = withAnswers(told, arrived === undefined ? new Set() : answered);
+        return { ...decide({ ...records, record, facts, heartbeats }, now), before: records.record };
+      },
+      async (inside, decision) => {
+        await saveStamp(inside, subject, decision.before, decision.record);
+        await inside.inbox.remove(subject, arrived?.commands.map(({ id }) => id) ?? []);
+      },
     );
     return { record, repoRecord, facts, now, unserved: await offerRuns(services, subject, record) };
   };
@@ -111,6 +127,7 @@ async function decideAndPublish(
   let conversation: Conversation;
   try {
     conversation = await Conversation.read(services, subject.number, lists);
+    await requireKnown(services, subject.number, context.record, lists.comments?.listed ?? []);
     const progress = assessment && progressMarker(context, assessment);
     const shown = conversation.find(SUMMARY_TAG, context.record.summaryCommentId)?.body;
     const onlyProgress = progress !== undefined && shown?.includes(`\n${progress}\n`) === true;
@@ -120,6 +137,7 @@ async function decideAndPublish(
       if (!isSame(withReceipt(context.record, { summary }), context.record)) latest = await advance({ summary });
     }
   } catch (error) {
+    if (error instanceof NotChecked) throw error;
     // A comment that cannot be written must not keep an old green check from being withdrawn.
     await (checks === undefined || (await store.schedule.isFailing(subject, TRIES_FOR_THE_COMMENT))
       ? publishPullChecks(publishing, checks, mergedChecks(context.record))

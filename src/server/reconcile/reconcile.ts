@@ -1,10 +1,11 @@
 import { DOUBT_MS } from "../../domain/github-lag/announcements.ts";
 import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import { messageOf } from "../../domain/text/text.ts";
+import { ensureChecked } from "../backup/check.ts";
 import { GitHubPaused, statusOf, GitHubLagging } from "../github/client/failures.ts";
 import { admit, logAbout, type Services } from "../services.ts";
 import { catchUpDelay } from "./catch-up.ts";
-import { ensureRepoRecord, enterEarlierApplies } from "./rebuild-holds.ts";
+import { enterEarlierApplies } from "./rebuild-holds.ts";
 import { reconcileBase } from "./reconcile-base.ts";
 import { reconcileDrift } from "./reconcile-drift.ts";
 import { reconcileMergeQueue } from "./reconcile-merge-queue.ts";
@@ -20,16 +21,16 @@ async function reconcileByKind(shared: Services, subject: Subject): Promise<numb
   if (repository === undefined) return undefined;
   const services = admit(shared, repository);
   if (services === undefined) return undefined;
-  if (subject.kind === "pull" || subject.kind === "merge-queue") {
-    await ensureRepoRecord(services);
-    await enterEarlierApplies(services, subject);
-  }
   switch (subject.kind) {
     case "pull":
       return reconcilePull(services, subject);
     case "drift":
+      // Every push wakes this subject, so a merge that a restored database has missed leads to a check.
+      if (await services.store.records.hasRepoRecord(subject.repositoryId)) await ensureChecked(services);
       return reconcileDrift(services, subject);
     case "merge-queue":
+      await ensureChecked(services);
+      await enterEarlierApplies(services, subject);
       return reconcileMergeQueue(services, subject);
     case "base":
       return reconcileBase(services, subject);

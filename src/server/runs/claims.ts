@@ -9,10 +9,14 @@ import type { Run } from "../../domain/runs/run.ts";
 import type { PullSubject } from "../../domain/subjects/subject.ts";
 import { baseRefOf } from "../../domain/subjects/subject-record.ts";
 import type { ClaimReply, HeartbeatReply, Lease, StartReply } from "../../protocol/runs/messages.ts";
+import { ensureChecked, requireKnown } from "../backup/check.ts";
 import { GitHubLagging } from "../github/client/failures.ts";
 import { readPull } from "../github/reads/pulls.ts";
+import { listComments } from "../publish/comments.ts";
+import { markStart, saveStamp } from "../publish/marker.ts";
 import { catchUpDelay, currentFacts } from "../reconcile/catch-up.ts";
 import type { Services, RepoServices } from "../services.ts";
+import type { Lists } from "../store/recent-reads.ts";
 import { transact, transactRun } from "../transact.ts";
 import { jobFor } from "./job.ts";
 import { locate } from "./leased-run.ts";
@@ -111,13 +115,24 @@ export async function startRun(services: Services, lease: Lease): Promise<StartR
   if (located?.admitted === undefined) return { kind: "dropped" };
   const { subject, admitted, claimant } = located;
   if (subject.kind !== "pull") return { kind: "dropped" };
-  const facts = await factsForStart(admitted, subject.number, await services.store.records.record(subject));
+  await ensureChecked(admitted);
+  const record = await services.store.records.record(subject);
+  const lists: Lists = { checks: new Map() };
+  const [facts, { listed }] = await Promise.all([
+    factsForStart(admitted, subject.number, record),
+    listComments(admitted, subject.number, lists),
+  ]);
+  await requireKnown(admitted, subject.number, record, listed);
   const inbox = await services.store.inbox.read(subject);
   const { started } = await transact(
     services,
     subject,
-    (records) => start({ ...records, facts, inbox }, claimant, Date.now()),
-    ({ schedule }, result) => schedule.makeDue(result.started ? [] : [subject]),
+    (records) => ({ ...start({ ...records, facts, inbox }, claimant, Date.now()), before: records.record }),
+    async (inside, result) => {
+      await saveStamp(inside, subject, result.before, result.record);
+      await inside.schedule.makeDue(result.started ? [] : [subject]);
+    },
   );
+  if (started) await markStart(admitted, subject, lists);
   return { kind: started ? "started" : "dropped" };
 }

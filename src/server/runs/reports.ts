@@ -7,6 +7,7 @@ import { lastFound } from "../../domain/subjects/shared-fields.ts";
 import type { Subject } from "../../domain/subjects/subject.ts";
 import type { SubjectRecord } from "../../domain/subjects/subject-record.ts";
 import type { Report } from "../../protocol/runs/messages.ts";
+import { acceptForgottenReport } from "../backup/forgotten-results.ts";
 import { logAbout, type Services } from "../services.ts";
 import type { Store } from "../store/store.ts";
 import { transact } from "../transact.ts";
@@ -44,6 +45,7 @@ export async function acceptReport(
 ): Promise<void> {
   const located = await locate(services, lease);
   if (located === undefined) {
+    if (await acceptForgottenReport(services, lease.ticket, outcome)) return;
     const level = outcome.kind.startsWith("appl") ? "warn" : "debug";
     return (await logAbout(services, lease.ticket.subject))[level](
       { runId: lease.ticket.runId, outcome: outcome.kind },

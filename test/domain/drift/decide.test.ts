@@ -7,7 +7,7 @@ import { driftReport, nextDriftWakeTime, reportableAt } from "../../../src/domai
 import { emptyRepoRecord, stateEntry } from "../../../src/domain/holds/repository-record.ts";
 import { claim, report } from "../../../src/domain/runs/claims.ts";
 import { driftIssue } from "../../../src/server/comments/drift.ts";
-import { emptyStored, fromStored } from "../../../src/server/store/record-format.ts";
+import { LAYOUTS } from "../../../src/server/store/record-layouts.ts";
 import { BASE, HEAD, NO_COUNTS, noLinks, samplePlan, sampleStack } from "../../support/samples.ts";
 
 const DAY = 86_400_000;
@@ -35,7 +35,7 @@ function branch(...stacks) {
     stacks,
     now: SIX - DAY / 2,
     tip: BASE,
-    record: fromStored("drift", emptyStored()),
+    record: LAYOUTS.drift.empty,
     repoRecord: emptyRepoRecord(0),
     /** Answers any discovery, and gives the other runs. */
     pass() {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { assessMergeQueue, decideMergeQueue } from "../../../src/domain/merges/merge-queue.ts";
-import { emptyStored, fromStored } from "../../../src/server/store/record-format.ts";
+import { LAYOUTS } from "../../../src/server/store/record-layouts.ts";
 import { checks, SimulatedRepository, reasons, statuses } from "./simulated-repository.ts";
 
 const net = { out: { id: "n1", zone: "z" } };
@@ -81,7 +81,7 @@ test("a merge that leaves a reader behind is reported, and refused by a merge qu
     const facts = { ...world.factsOf(pull), queued: true };
     const records = {
       subject: { kind: "merge-queue" },
-      record: fromStored("merge-queue", emptyStored()),
+      record: LAYOUTS["merge-queue"].empty,
       repoRecord: e.repoRecord,
       seed: "",
       facts,

@@ -6,7 +6,7 @@ import { decideBase } from "../../../src/domain/merges/base-moves.ts";
 import { emptyRecord } from "../../../src/domain/pulls/pull-request-record.ts";
 import { claim, report } from "../../../src/domain/runs/claims.ts";
 import { baseSubject, parseSubject, subjectKey } from "../../../src/domain/subjects/subject.ts";
-import { emptyStored, fromStored } from "../../../src/server/store/record-format.ts";
+import { LAYOUTS } from "../../../src/server/store/record-layouts.ts";
 import { readPush } from "../../../src/server/webhooks/pushed-files.ts";
 
 const SEED = Number(process.env.PLANLOCK_MODEL_SEED ?? 1);
@@ -21,7 +21,7 @@ const discovery = (more) => ({ stacks: [], upstreams: [], known: [], freezes: []
 /** Pull request N reads file N. A merge flips one file, so a second flip reverts the first. */
 class World {
   commits = [FILES.map(() => false)];
-  record = fromStored("base", emptyStored());
+  record = LAYOUTS.base.empty;
   foundAt = FILES.map(() => 0);
   due = new Set<number>();
   unsure: number[] = [];
@@ -102,7 +102,7 @@ test(`no history of merges, reverts, failures and losses leaves a touched pull r
   const holds = fc.property(history, fc.integer({ min: -4, max: 3 }), (steps, released) => {
     const world = new World(released);
     for (const [name, argument] of steps) {
-      if (name === "lose the record") world.record = fromStored("base", emptyStored());
+      if (name === "lose the record") world.record = LAYOUTS.base.empty;
       else if (name === "lose the wake-ups") world.due.clear();
       else world[name](argument);
       if (name === "pass") expect(world.missed).toEqual([]);

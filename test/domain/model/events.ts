@@ -1,3 +1,4 @@
+import { ok } from "node:assert/strict";
 import { parseCommand } from "../../../src/domain/commands/syntax.ts";
 import { MAX_LAG_MS } from "./lagging-github.ts";
 import { BAKE_MS, TTL_MS } from "./layouts.ts";
@@ -313,6 +314,17 @@ function elapse(sim, milliseconds) {
   }
 }
 
+/** To any moment, and most often to a late one, as after a failover. The latest is what a crash leaves. */
+function restore(sim, _, pick) {
+  const backup = pick(sim.backups.slice(-pick([1, 4, 12, 40, Infinity])));
+  if (backup === undefined) return;
+  const isCrash = backup === sim.backups.at(-1);
+  haunt(sim);
+  const repaired = sim.restore(backup);
+  ok(!isCrash || repaired === 0, "a crash raises no alarm");
+  sim.promises.count(repaired > 0 ? "records repaired" : "nothing to repair");
+}
+
 const whileOpen = (event) => (sim, pull, pick) => pull.state === "open" && event(sim, pull, pick);
 
 const UPSETS = [
@@ -474,6 +486,7 @@ export const EVENTS = {
   goSilent: [1, (sim) => (sim.jobs.forEach((job) => (job.silent = true)), haunt(sim), elapse(sim, LEASE_MS))],
   expire: [1, ({ world }) => (world.now += TTL_MS)],
   wipe: [1, (sim) => (haunt(sim), sim.wipe())],
+  restore: [25, restore, ({ restores }) => restores === true],
 };
 
 export function namesIn(world) {

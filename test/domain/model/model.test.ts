@@ -69,6 +69,13 @@ const KINDS = [
       "applied",
     ],
   },
+  {
+    name: "restores",
+    share: 0.16,
+    layout: flat,
+    restores: true,
+    reaches: ["records repaired", "nothing to repair", "applied", "green", "unlocked"],
+  },
   { name: "lag in waves", share: 0.04, layout: waves, lags: true, reaches: [...LAGS, "later wave applied"] },
   {
     name: "the same end with lag and without",

@@ -19,7 +19,7 @@ export class OrderPromises {
     for (const stack of this.world.stacks) this.watches[stack] = { appliedAt: -Infinity, probes: [] };
   }
 
-  /** Only a hold outlives Redis. */
+  /** Only a hold outlives the database. */
   wiped() {
     for (const [stack, pull] of Object.entries(this.changedBy))
       if (this.promises.ahead[stack]?.pull !== pull) delete this.changedBy[stack];

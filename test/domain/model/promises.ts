@@ -41,6 +41,15 @@ export class Promises {
     this.count("wipe");
   }
 
+  /** A command whose verdict was lost before GitHub showed it is judged again. */
+  restored(verdicts) {
+    const isKept = (id) => verdicts.has(id) || this.world.pulls.some(({ answered }) => answered.has(id));
+    this.verdicts = new Map([...this.verdicts, ...verdicts].filter(([id]) => isKept(id)));
+    this.halted.clear();
+    for (const ahead of Object.values(this.ahead)) ahead.running = false;
+    this.order.wiped();
+  }
+
   passing(pull, seen) {
     this.order.passing(pull, seen);
   }
@@ -198,7 +207,7 @@ export class Promises {
     ok(world.now < plan.finishedAt + TTL_MS, "the plan has not expired");
     ok((this.ahead[stack]?.pull ?? pull) === pull, "promise 5: no other pull request has applied here and not merged");
     ok(
-      pull.marks.some(({ state, phase }) => state === stateOf(stack) && phase === "applying"),
+      pull.marker.marks.some(({ state, phase }) => state === stateOf(stack) && phase === "applying"),
       "GitHub carries the hold before the apply starts",
     );
     ok(

@@ -1,11 +1,14 @@
 import { frozen, isSame } from "../../../src/domain/collections/json.ts";
 import { withCommands } from "../../../src/domain/commands/handle-commands.ts";
 import { withReceipt } from "../../../src/domain/commands/receipt.ts";
-import { marksOf, rebuildRepoRecord } from "../../../src/domain/holds/marks.ts";
+import { rebuildRepoRecord } from "../../../src/domain/holds/marks.ts";
 import { assess } from "../../../src/domain/pulls/assess.ts";
 import { decide } from "../../../src/domain/pulls/decide.ts";
 import { lookups } from "../../../src/domain/pulls/lookups.ts";
 import { emptyRecord } from "../../../src/domain/pulls/pull-request-record.ts";
+import { withAnswers } from "../../../src/domain/restores/answered-commands.ts";
+import { acceptForgottenResult } from "../../../src/domain/restores/forgotten-results.ts";
+import { repairRecords } from "../../../src/domain/restores/repair.ts";
 import { claim, report, start } from "../../../src/domain/runs/claims.ts";
 import { Promises } from "./promises.ts";
 import { makePlan, outcomeOf } from "./runs.ts";
@@ -22,7 +25,12 @@ export function onlyAsked(facts, asked) {
   return { ...facts, reviews, ...(!rulesMatter && unread) };
 }
 
-/** Redis, the servers and the workers around the real core. Each method is one step that can be the last. */
+function copyOfDatabase({ pullRecords, inboxes, repoRecord, forgotten, stamps, verdicts }) {
+  const maps = { pullRecords: new Map(pullRecords), inboxes: new Map(inboxes), verdicts: new Map(verdicts) };
+  return { ...maps, repoRecord, forgotten: new Set(forgotten), stamps: new Set(stamps) };
+}
+
+/** The database, the servers and the workers around the real core. Each method is one step that can be the last. */
 export class Simulation {
   pullRecords = new Map();
   inboxes = new Map();
@@ -36,6 +44,10 @@ export class Simulation {
 
   /** The ids of the commands that records have dropped, which the store does not let through again. */
   forgotten = new Set();
+  /** Of the markers that the database has made. */
+  stamps = new Set();
+  /** The database as it was after each transaction, in a world with `restores`. */
+  backups = [];
 
   constructor(world, tally) {
     this.world = world;
@@ -44,7 +56,7 @@ export class Simulation {
 
   records(pull) {
     this.repoRecord ??= rebuildRepoRecord(
-      this.world.pulls.map(({ number, marks }) => ({ pull: number, marks })),
+      this.world.pulls.map(({ number, marker }) => ({ pull: number, marks: marker?.marks ?? [] })),
       this.world.now,
     );
     const subject = { kind: "pull", repositoryId: 1, number: pull.number };
@@ -62,8 +74,35 @@ export class Simulation {
     // As the store does, which shows any step that changes what it was given.
     this.pullRecords.set(pull, frozen(decision.record));
     this.repoRecord = frozen(decision.repoRecord);
+    this.stamps.add(decision.record.marker?.stamp);
     this.promises.saved(pull, decision);
+    this.backUp();
     return decision;
+  }
+
+  backUp() {
+    if (this.world.restores) this.backups.push(copyOfDatabase({ ...this, verdicts: this.promises.verdicts }));
+  }
+
+  /** As a server does before its first decision, on a database that may or may not have gone back. */
+  restore(backup) {
+    const { verdicts, ...database } = copyOfDatabase(backup);
+    Object.assign(this, database);
+    this.promises.restored(verdicts);
+    const behind = this.world.pulls
+      .filter(({ marker }) => marker !== undefined && !this.stamps.has(marker.stamp))
+      .map((pull) => ({
+        ...this.records(pull),
+        evidence: { kind: "newer", marker: pull.marker },
+        answered: pull.answered,
+      }));
+    for (const { subject, record, repoRecord } of repairRecords(this.repoRecord, behind, this.world.now)) {
+      this.pullRecords.set(this.world.pulls[subject.number - 1], frozen(record));
+      this.repoRecord = frozen(repoRecord);
+      this.stamps.add(record.marker.stamp);
+    }
+    this.backUp();
+    return behind.length;
   }
 
   wipe() {
@@ -71,6 +110,8 @@ export class Simulation {
     this.inboxes.clear();
     this.forgotten.clear();
     this.repoRecord = undefined;
+    this.backups = [];
+    this.stamps = new Set(this.world.pulls.map(({ marker }) => marker?.stamp));
     this.promises.wiped();
   }
 
@@ -106,13 +147,14 @@ export class Simulation {
     };
     const advance = (record) => decide({ ...this.records(pull), record, facts, heartbeats }, now);
     const before = this.records(pull);
-    const { record, repoRecord } = this.save(pull, advance(withCommands(before.record, this.inboxes.get(pull) ?? [])));
+    const told = withAnswers(withCommands(before.record, this.inboxes.get(pull) ?? []), pull.answered);
+    const { record, repoRecord } = this.save(pull, advance(told));
     this.inboxes.delete(pull);
     if (dies === "before-comment") return;
 
     const assessment = facts.state === "open" ? assess({ record, repoRecord, facts, now }) : undefined;
     const planIds = (assessment?.stacks ?? []).flatMap(({ status }) => status.plan?.id ?? []);
-    pull.marks = marksOf(record, repoRecord, pull.number);
+    pull.marker = record.marker;
     this.promises.published(pull, assessment, facts);
     if (dies === "before-receipt") return;
 
@@ -124,6 +166,7 @@ export class Simulation {
       planIds,
       marked: having("applying"),
     };
+    for (const id of having("answering")) pull.answered.add(id);
     const reacted = record.commands.map(({ id }) => id);
     const received = withReceipt(record, { summary, reacted, answered: having("answering"), endingReported: true });
     const settled = isSame(received, record) ? { record, repoRecord } : this.save(pull, advance(received));
@@ -176,15 +219,25 @@ export class Simulation {
       job.askedAt = facts === undefined ? now : undefined;
       if (facts === undefined) return this.promises.count("start held back");
       job.started = this.save(pull, start({ ...this.records(pull), facts, inbox }, job, now)).started;
-      if (job.started) return this.promises.started(pull, task, facts);
+      if (job.started) {
+        this.promises.started(pull, task, facts);
+        pull.marker = this.pullRecords.get(pull).marker;
+        return;
+      }
     } else {
       const outcome = this.outcomeOf(job, fails);
       for (const _ of [1, 2]) {
         const { run } = this.save(pull, report(this.records(pull), job, outcome, now));
         if (run !== undefined) this.promises.reported(job, outcome);
+        else if (task.kind === "apply") this.reportForgotten(job, outcome);
       }
     }
     this.jobs = this.jobs.filter((other) => other !== job);
+  }
+
+  reportForgotten(job, outcome) {
+    const decision = acceptForgottenResult(this.records(job.pull), job.runId, outcome, this.world.now);
+    if (this.save(job.pull, decision).accepted) this.promises.count("forgotten result");
   }
 
   /** A killed apply may have done part of its work. */

@@ -46,9 +46,9 @@ export class World {
   pulls = [];
 
   /** A stack's code is a bit set of resources. Each begins with `resources`, applied. */
-  constructor({ layout = LAYOUTS.flat, guarded = false }: any = {}, resources = 1) {
+  constructor({ layout = LAYOUTS.flat, guarded = false, restores = false }: any = {}, resources = 1) {
     // A `guarded` repository has branch rules and bots.
-    Object.assign(this, { layout, guarded });
+    Object.assign(this, { layout, guarded, restores });
     this.stacks = Object.keys(layout);
     for (const id of this.stacks) {
       const inputs = resources === 0 ? "" : this.inputsOf(id);
@@ -85,7 +85,9 @@ export class World {
       reviews: [],
       reviewRequired: false,
       comments: [],
-      marks: [],
+      marker: undefined,
+      /** The ids of the commands that have an answer. */
+      answered: new Set(),
     };
     this.pulls.push(pull);
     this.edit(pull, { state: "open", draft: false, head, baseRef: "main", basedOn: this.tips.main, merge: null });

@@ -60,6 +60,10 @@ export const RUNS = {
           ]),
     ].join(" "),
   })),
+  "records-restored": wording(BLOCKED, () => ({
+    summary: "Planlock's database has gone back to an earlier moment, and lacks what became of this apply.",
+    remedy: "It will not be run again. The summary comment shows where the stack stands now.",
+  })),
   "reading-failed": wording(BLOCKED, ({ stack, runId }: FailedRun) => ({
     summary: `The outputs of ${code(stack)} could not be read.`,
     remedy: `Comment \`/plan\` to try again. ${readTheLog(runId)}`,

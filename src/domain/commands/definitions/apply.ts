@@ -1,6 +1,7 @@
 import { needsRole } from "../../approval/commenter-rules.ts";
 import { onStack, type Blocker, fromStored } from "../../blockers/blocker.ts";
 import { notHeld } from "../../holds/hold-rules.ts";
+import { MAX_HOLDS } from "../../holds/marker.ts";
 import { takeHolds } from "../../holds/take-holds.ts";
 import { behindDeferred, inOrder, notCircular, orderOf, stepsFor } from "../../layers/order.ts";
 import { plansOf } from "../../plans/entry.ts";
@@ -24,9 +25,6 @@ import { withSelector } from "../atlantis-selection.ts";
 import { byWritingOrder, done, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
 import { whileRunnable, withStacks, type CommandDefinition, type WithStacks } from "../definition.ts";
 import { selectAffected } from "../selection.ts";
-
-/** The marker that lists a pull request's holds has to fit in the summary comment. */
-export const MAX_HOLDS = 1000;
 
 function parseApply(words: readonly string[]): RequestOf<"apply" | "invalid"> {
   const rest = words.flatMap((word) => (/^--plan=/i.test(word) ? ["--plan", word.slice(7)] : word));

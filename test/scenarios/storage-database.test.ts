@@ -3,9 +3,25 @@ import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { REQUEST_HEADER } from "../../src/protocol/artifacts/blob-requests.ts";
-import { approved, command, newRepository, planIdOf, useInstallation, value } from "../support/scenario.ts";
+import {
+  answer,
+  approved,
+  command,
+  createApplyGate,
+  newRepository,
+  planIdOf,
+  until,
+  useInstallation,
+  value,
+} from "../support/scenario.ts";
 
-const it = useInstallation({ servers: 2, workers: 0, misbehaves: false, operator: { storage: "redis" } });
+const it = useInstallation({
+  servers: 2,
+  workers: 0,
+  misbehaves: false,
+  operator: { storage: "redis" },
+  env: { PLANLOCK_LEASE_SECONDS: "3" },
+});
 
 /** The requests for blobs that passed a proxy with nginx's default limit, which sends each to the other server. */
 const passed = [];
@@ -54,4 +70,23 @@ test("a large plan passes a proxy, outlives Redis and is applied, and a worker c
   expect(e.deployed("a")).toEqual({ x: 1 });
   expect((await it.cli(["logs", planId])).stdout).toContain("Stored the plan");
   expect(await it.database.sql.selectFrom("blobs").select("id").where("kind", "=", "bundle").execute()).toEqual([]);
+});
+
+test("the lines of an apply whose worker is lost outlive Redis, until the whole log comes", async () => {
+  const [e, applyGate] = [await newRepository(it), await createApplyGate("slow")];
+  const pull = await e.open(e.stack("a", applyGate.code));
+  await approved(pull);
+  const comment = await pull.comment("author", "/apply");
+  await applyGate.entered();
+  const [{ id }] = (await it.store.records.record({ kind: "pull", repositoryId: e.repo.id, number: pull.number })).runs;
+  await until("its lines are in Redis", () => it.redis.exists(`planlock:live-log:${id}`));
+  // Stopped, and not killed: any worker on this machine would find a dead one's log, and deliver it.
+  process.kill(it.workers[0].pid, "SIGSTOP");
+  expect(await answer(pull, comment)).toContain("went silent");
+  await it.redis.flushall();
+  expect((await it.cli(["logs", id])).stdout).toMatch(new RegExp(`^\\[The whole log was never.*Run ${id}: apply`, "s"));
+
+  process.kill(it.workers[0].pid, "SIGCONT");
+  applyGate.open();
+  await until("the whole log is read", async () => (await it.cli(["logs", id])).stdout.includes("Result: applied"));
 });

@@ -10,6 +10,8 @@ import type { BlobName, ServerBlobs } from "./blobs.ts";
 import { RunArtifacts } from "./run-artifacts.ts";
 import { unseal } from "./seal.ts";
 
+const PARTIAL = "[The whole log was never stored. This is only what the worker sent while it ran.]\n";
+
 /** The artifact exists, so reporting it as missing would send an operator the wrong way. */
 export class ArtifactUnreadable extends Error {
   constructor(what: string) {
@@ -32,7 +34,16 @@ export class Artifacts extends RunArtifacts {
     return compressed && createGunzip({ chunkSize: 64 * 1024 }).end(compressed);
   }
 
+  /** The whole log, or else the part that was kept, which says so in its first line. */
   async readLog(runId: string): Promise<Buffer | undefined> {
+    return (await this.readWholeLog(runId)) ?? this.readPartialLog(runId);
+  }
+
+  readPartialLog(runId: string): Promise<Buffer | undefined> {
+    return this.#read({ kind: "partial-log", id: runId });
+  }
+
+  async readWholeLog(runId: string): Promise<Buffer | undefined> {
     return (await this.#read({ kind: "log", id: runId })) ?? this.#read({ kind: "evidence-log", id: runId });
   }
 
@@ -42,13 +53,23 @@ export class Artifacts extends RunArtifacts {
 
   /**
    * Keeps a log for longer. One in a bucket is copied, as a worker that delivers it twice would reset its expiry there.
-   * False when there is no log.
+   * False when there is no whole log.
    */
   async keepLog(runId: string, ttlMs: number): Promise<boolean> {
     if (await this.#blobs.keep({ kind: "log", id: runId }, ttlMs)) return true;
-    const log = await this.readLog(runId);
+    const log = await this.readWholeLog(runId);
     if (log !== undefined) await this.write({ kind: "evidence-log", id: runId }, log, { ttlMs });
     return log !== undefined;
+  }
+
+  /**
+   * Copies what a lost worker had sent from Redis to the database, whatever `storage` says. It has a name of its own,
+   * so that it is never in the way of a whole log that comes late.
+   */
+  async keepPartialLog(runId: string, ttlMs: number): Promise<void> {
+    const name: BlobName = { kind: "partial-log", id: runId };
+    const text = (await this.#blobs.get(name)) === undefined ? await this.live.readAll(runId) : "";
+    if (text !== "") await this.#blobs.put(name, await this.pack(name, Buffer.from(PARTIAL + text)), { ttlMs });
   }
 
   /** Never fails, because it follows a decision that is saved already. What cannot be deleted now expires. */

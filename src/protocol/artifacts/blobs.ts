@@ -1,7 +1,7 @@
 import type { Lease } from "../runs/messages.ts";
 import type { Content } from "./pieces.ts";
 
-export type BlobKind = "bundle" | "diff" | "log" | "evidence-log" | "errored-state";
+export type BlobKind = "bundle" | "diff" | "log" | "evidence-log" | "partial-log" | "errored-state";
 
 export interface BlobName {
   kind: BlobKind;

@@ -6,8 +6,8 @@ import { seal, unseal } from "./seal.ts";
 
 export const MAX_CHUNK_BYTES = 64 * 1024;
 const CHUNKS_PER_READ = 32;
-/** After its last line. It is memory, and only a lost worker's log is never replaced by the finished one. */
-const KEEP_MS = 24 * 3_600_000;
+/** After its last line. By then the finished log has replaced it, or a server has copied it. */
+export const LIVE_LOG_MS = 24 * 3_600_000;
 /** The field's name gives the format. */
 const FORMAT = "1";
 
@@ -15,6 +15,17 @@ const FORMAT = "1";
 export interface Chunk {
   offset: number;
   bytes: Buffer;
+}
+
+/** The text of chunks that were read from `offset`, with a line for each part that Redis did not have. */
+export function textOf(chunks: readonly Chunk[], offset: number): string {
+  let [text, next] = ["", offset];
+  for (const chunk of chunks) {
+    if (chunk.offset > next) text += `[${(chunk.offset - next).toLocaleString("en-US")} bytes left out]\n`;
+    text += chunk.bytes.toString();
+    next = chunk.offset + chunk.bytes.length;
+  }
+  return text;
 }
 
 function keyOf(runId: string): string {
@@ -45,7 +56,7 @@ export class LiveLogs {
       const oldest = Math.max(0, offset + bytes.length - MAX_LOG_BYTES);
       writes.xadd(key, "MINID", oldest, `${offset}-1`, FORMAT, seal(this.#keys, contextOf(runId, offset), bytes));
     }
-    for (const [error] of (await writes.pexpire(key, KEEP_MS).exec()) ?? []) {
+    for (const [error] of (await writes.pexpire(key, LIVE_LOG_MS).exec()) ?? []) {
       if (error !== null && !messageOf(error).includes("equal or smaller")) throw error;
     }
   }
@@ -60,6 +71,16 @@ export class LiveLogs {
       chunks.push({ offset: start, bytes });
     }
     return chunks;
+  }
+
+  /** As much as can be read. */
+  async readAll(runId: string): Promise<string> {
+    const all: Chunk[] = [];
+    for (;;) {
+      const batch = await this.read(runId, (all.at(-1)?.offset ?? -1) + 1);
+      if (batch !== "unreadable") all.push(...batch);
+      if (batch === "unreadable" || batch.length < CHUNKS_PER_READ) return textOf(all, 0);
+    }
   }
 
   async discard(runId: string): Promise<void> {

@@ -126,6 +126,10 @@ export class RunArtifacts {
   }
 
   protected async write(name: BlobName, plain: Buffer, options: PutOptions): Promise<void> {
-    await this.store.put(name, seal(this.keys, `${name.kind}/${name.id}`, await promisify(gzip)(plain)), options);
+    await this.store.put(name, await this.pack(name, plain), options);
+  }
+
+  protected async pack({ kind, id }: BlobName, plain: Buffer): Promise<Buffer> {
+    return seal(this.keys, `${kind}/${id}`, await promisify(gzip)(plain));
   }
 }

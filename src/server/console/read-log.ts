@@ -1,5 +1,6 @@
 import type { RunSummary } from "../../domain/runs/run-history.ts";
 import { ArtifactUnreadable, type Artifacts } from "../../protocol/artifacts/artifacts.ts";
+import { textOf } from "../../protocol/artifacts/live-logs.ts";
 import { within } from "../deadline.ts";
 
 /** A run that was dropped goes on until its worker hears of it, and stores its log only then. */
@@ -17,9 +18,9 @@ export interface LogPart {
   notice: string | null;
 }
 
-async function finishedLog(artifacts: Artifacts, runId: string): Promise<LogPart | undefined> {
+async function storedLog(reading: Promise<Buffer | undefined>): Promise<LogPart | undefined> {
   try {
-    const log = await artifacts.readLog(runId);
+    const log = await reading;
     return log && { text: log.toString(), whole: true, next: null, notice: null };
   } catch (error) {
     if (error instanceof ArtifactUnreadable) return { text: "", whole: true, next: null, notice: error.message };
@@ -34,17 +35,18 @@ export async function readLogFrom(
   offset: number,
   now: number,
 ): Promise<LogPart> {
-  const finished = ending === null ? undefined : await finishedLog(artifacts, id);
+  const finished = ending === null ? undefined : await storedLog(artifacts.readWholeLog(id));
   if (finished !== undefined) return finished;
   const chunks = await within(LIVE_WITHIN_MS, artifacts.live.read(id, offset)).catch(() => undefined);
+  const redisHasNone = ending !== null && offset === 0 && !chunks?.length;
+  const kept = redisHasNone ? await storedLog(artifacts.readPartialLog(id)) : undefined;
+  if (kept !== undefined) return kept;
   if (chunks === undefined) return { text: "", whole: false, next: offset, notice: REDIS_AWAY };
   if (chunks === "unreadable")
     return { text: "", whole: false, next: null, notice: new ArtifactUnreadable("log").message };
-  const [first, last] = [chunks[0], chunks.at(-1)];
-  if (first !== undefined && last !== undefined) {
-    const gap = first.offset > offset ? `[${(first.offset - offset).toLocaleString("en-US")} bytes left out]\n` : "";
-    const text = gap + Buffer.concat(chunks.map(({ bytes }) => bytes)).toString();
-    return { text, whole: false, next: last.offset + last.bytes.length, notice: null };
+  const last = chunks.at(-1);
+  if (last !== undefined) {
+    return { text: textOf(chunks, offset), whole: false, next: last.offset + last.bytes.length, notice: null };
   }
   const over = ending !== null && now - ending.at > LATE_LOG_MS;
   const notice =

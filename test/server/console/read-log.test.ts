@@ -26,6 +26,14 @@ test("a lost worker's lines remain and are said to be only a part, until its fin
     notice: expect.stringContaining("only what the worker sent"),
   });
 
+  const more = Array.from({ length: 40 }, (_, index) => ({ offset: 3000 + index, bytes: Buffer.from("x") }));
+  await artifacts.live.append("lost", more);
+  await artifacts.keepPartialLog("lost", 60_000);
+  await redis.flushall();
+  const kept = /^\[The whole log was never.*\n\[2,000 bytes left out]\nCreating…\n\[988 bytes left out]\nx{40}$/;
+  expect(await readLogFrom(artifacts, lost, 0, 0)).toMatchObject({ text: expect.stringMatching(kept), next: null });
+  expect(await artifacts.keepLog("lost", 60_000)).toBe(false);
+
   await stopRedis();
   expect(await readLogFrom(artifacts, running, 2012, 0)).toMatchObject({
     next: 2012,

@@ -84,10 +84,10 @@ export async function fileApplies(
       .insertInto("audit_applies")
       .values(batch)
       .onConflict((conflict) =>
-        conflict.columns(["repository_id", "position"]).doUpdateSet(({ ref }) => ({
-          run: ref("excluded.run"),
-          last_position: ref("excluded.last_position"),
-          results: ref("excluded.results"),
+        conflict.columns(["repository_id", "position"]).doUpdateSet((row) => ({
+          run: row.ref("excluded.run"),
+          last_position: row.ref("excluded.last_position"),
+          results: row.ref("excluded.results"),
         })),
       )
       .execute();

@@ -1,6 +1,8 @@
+import type { SelectQueryBuilder } from "kysely";
 import { AuditEntry } from "../../protocol/audit/chain.ts";
 import { parseJson } from "../../protocol/json.ts";
 import { inBatches, type Database } from "../database/database.ts";
+import type { Tables } from "../database/tables.ts";
 
 export interface StoredLine {
   position: number;
@@ -11,7 +13,10 @@ export function entryOf(line: string): AuditEntry | undefined {
   return parseJson(AuditEntry, line);
 }
 
-export function linesOf({ sql }: Database, repositoryId: number) {
+export function linesOf(
+  { sql }: Database,
+  repositoryId: number,
+): SelectQueryBuilder<Tables, "audit_entries", StoredLine> {
   return sql.selectFrom("audit_entries").select(["position", "line"]).where("repository_id", "=", repositoryId);
 }
 

@@ -68,7 +68,7 @@ export async function fileStacks(
       .insertInto("audit_stacks")
       .values(batch)
       .onConflict((conflict) =>
-        conflict.column("digest").doUpdateSet(({ ref }) => ({ last_position: ref("excluded.last_position") })),
+        conflict.column("digest").doUpdateSet((row) => ({ last_position: row.ref("excluded.last_position") })),
       )
       .execute();
   }

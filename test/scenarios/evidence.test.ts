@@ -88,6 +88,17 @@ test("an apply leaves a log and evidence that verify offline", async () => {
 
   const verified = JSON.parse((await it.cli(["audit", "verify", "--json"])).stdout);
   expect(verified).toMatchObject({ verified: true, faults: [] });
+
+  const token = (await it.cli(["operator-token"])).stdout;
+  const headers = { authorization: `Bearer ${token}` };
+  const entriesLeft = async () =>
+    (await (await fetch(`${it.urls[0]}/api/v1/repos/acme/left/audit`, { headers })).json()).events;
+  it.github.fault = () => ({ status: 503 });
+  await it.store.repositories.remember({ id: 99, installationId: 99, owner: "acme", name: "left" });
+  const unlocked = (time) => ({ v: 1, at: time, kind: "unlocked", pull: 1, head: null });
+  await it.store.audit.append(99, [unlocked(0), unlocked(Date.now())]);
+  await until("retention runs though GitHub is down", async () => (await entriesLeft()).length === 1);
+
   await it.servers[0].end();
   await writeFile(at("planlock.pub"), key.stdout);
   await writeFile(at("audit.jsonl"), log.stdout.split("\n").toSpliced(2, 1).join("\n"));

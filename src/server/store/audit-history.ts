@@ -1,4 +1,4 @@
-import { ApplyOutcome, pastApply, type PastApply } from "../../domain/audit/applies.ts";
+import { pastApply, type PastApply } from "../../domain/audit/applies.ts";
 import { AuditEvent } from "../../domain/audit/audit.ts";
 import type { ApplyFilter, AuditFilter, Filter } from "../../domain/audit/audit-filter.ts";
 import type { AuditEntry, ChainKeys } from "../../protocol/audit/chain.ts";
@@ -11,6 +11,8 @@ import { IndexSearch } from "./audit-search.ts";
 import { chooseStacks, type NoStack } from "./audit-stacks.ts";
 
 const MAX_UNREADABLE_COUNTED = 1000;
+/** An apply stays under these, so a result that comes during a search cannot hide it. */
+const ANY_OUTCOME: Topic[] = ["apply-started", "result without a start"];
 
 /** `cursor` is an earlier page's `next`. It is a position, so entries that come or go meanwhile shift no page. */
 export interface Paging {
@@ -66,7 +68,7 @@ export class AuditHistory {
     filter: ApplyFilter,
     paging: Paging,
   ): Promise<Page & { applies: PastApply[]; damaged: number }> {
-    const topics = (filter.outcome ?? ApplyOutcome.options).map((outcome) => `outcome ${outcome}` as const);
+    const topics = filter.outcome?.map((outcome) => `outcome ${outcome}` as const) ?? ANY_OUTCOME;
     const { positions, ...page } = await this.#find(repositoryId, topics, filter, paging);
     const read = await this.#appliesAt(repositoryId, positions);
     const intact = read.filter((apply) => apply !== undefined);

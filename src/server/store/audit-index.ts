@@ -88,6 +88,8 @@ export async function indexLines(
   for (const apply of applies.values()) {
     if (apply.filed) await unfileOutcome(database, repositoryId, apply);
     rows.push(...rowsOf(apply.row.position, `outcome ${apply.outcome}`, apply.first));
+    if (apply.first.kind !== "apply-started")
+      rows.push(...rowsOf(apply.row.position, "result without a start", apply.first));
   }
   for (const batch of inBatches(rows)) {
     // Rows are left behind when someone deletes lines by hand, and that must not stop the log.

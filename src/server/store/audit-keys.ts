@@ -5,7 +5,7 @@ import type { AuditEvent } from "../../domain/audit/audit.ts";
 // How the index spells what it is asked for. These values are stored, so a change to one needs a migration.
 
 /** An entry is filed under its kind, and an apply under its outcome. */
-export type Topic = AuditEvent["kind"] | `outcome ${ApplyOutcome}` | "unreadable";
+export type Topic = AuditEvent["kind"] | `outcome ${ApplyOutcome}` | "result without a start" | "unreadable";
 
 export const NO_STACK = 0;
 export const POSITIONS_PER_BLOCK = 1024;

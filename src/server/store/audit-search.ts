@@ -45,7 +45,7 @@ export class IndexSearch {
       const key = keys[first.id];
       if (key === undefined || first.position < open.low || first.position > open.high) break;
       const more = await this.#ofKey(key, open, limit);
-      found = [...found, ...more].toSorted((one, other) => this.#compare(one, other)).slice(0, limit);
+      found = [...new Set([...found, ...more])].toSorted((one, other) => this.#compare(one, other)).slice(0, limit);
     }
     return found;
   }

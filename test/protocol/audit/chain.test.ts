@@ -1,10 +1,12 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { sql } from "kysely";
 import { describe, expect, test } from "vitest";
 import { parseTime } from "../../../src/cli/shared/audit-filters.ts";
 import { emptyRepoRecord } from "../../../src/domain/holds/repository-record.ts";
 import { ChainKeys, ORIGIN, sha256 } from "../../../src/protocol/audit/chain.ts";
 import { checkFile } from "../../../src/protocol/audit/export-file.ts";
+import { releaseFreePages } from "../../../src/server/database/free-pages.ts";
 import { AuditLog } from "../../../src/server/store/audit-log.ts";
 import { openStore } from "../../../src/server/store/store.ts";
 import { ENGINES } from "../../support/databases.mjs";
@@ -217,6 +219,25 @@ describe.each(ENGINES)("on the %s database", (engine) => {
     await it.rewrite(lines.with(0, disguise(lines[0].replace('"at":100', '"at":1'))));
     expect(await logWith(OLD).trim(7, 50)).toHaveLength(1);
     expect(await it.lines()).toHaveLength(3);
+  });
+});
+
+describe("the embedded database's file", () => {
+  const it = useLog("embedded");
+  const pages = async () => (await sql`pragma page_count`.execute(it.database.sql)).rows[0].page_count;
+
+  test("shrinks once much of it is free, and not for a little", async () => {
+    await it.log.append(
+      7,
+      events(1, 2000).map((each) => ({ ...each, detail: "x".repeat(4000) })),
+    );
+    const full = await pages();
+    await it.log.trim(7, 100);
+    await releaseFreePages(it.database);
+    expect(await pages()).toBe(full);
+    await it.log.trim(7, 1900);
+    await releaseFreePages(it.database);
+    expect(await pages()).toBeLessThan(full / 4);
   });
 });
 

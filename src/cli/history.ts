@@ -1,6 +1,6 @@
 import { InvalidArgumentError, type Command } from "commander";
-import type { PastApply } from "../domain/audit/applies.ts";
 import type { Checked } from "../domain/text/problem.ts";
+import type { PastApply } from "../protocol/audit/past-apply.ts";
 import type { HistoryQuery } from "../protocol/operator-client/history.ts";
 import { withFilters } from "./shared/audit-filters.ts";
 import { exitWith, inRepository, upTo, type JsonOption } from "./shared/command.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { PastApply } from "../../domain/audit/applies.ts";
 import { RecordedOutputs } from "../../domain/runs/outcome.ts";
 import { AuditEntry } from "../audit/chain.ts";
+import { PastApply } from "../audit/past-apply.ts";
 
 /** What the operating commands read from a server, with the operator token as their bearer. */
 export const OPERATOR_PATH = "/api/v1";

@@ -1,6 +1,6 @@
-import type { PastApply } from "../../domain/audit/applies.ts";
 import type { Checked, Problem } from "../../domain/text/problem.ts";
 import { plural } from "../../domain/text/text.ts";
+import type { PastApply } from "../audit/past-apply.ts";
 import { HistoryPage, MAX_PAGE_SIZE } from "../operator-api/replies.ts";
 import { filterQuery, type AuditFilter } from "./audit.ts";
 import { get } from "./requests.ts";

@@ -1,7 +1,7 @@
-import { pastApply, type PastApply } from "../../domain/audit/applies.ts";
 import { AuditEvent } from "../../domain/audit/audit.ts";
 import type { ApplyFilter, AuditFilter, Filter } from "../../domain/audit/audit-filter.ts";
 import type { AuditEntry, ChainKeys } from "../../protocol/audit/chain.ts";
+import { pastApply, type PastApply } from "../../protocol/audit/past-apply.ts";
 import type { Database } from "../database/database.ts";
 import { appliesAt, positionOfApply } from "./audit-applies.ts";
 import { keyOf, type Topic } from "./audit-keys.ts";

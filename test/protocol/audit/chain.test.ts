@@ -13,11 +13,12 @@ import { ENGINES } from "../../support/databases.mjs";
 import { allRows } from "../../support/stored.mjs";
 import { event, NEW, OLD, useLog } from "./archive.ts";
 
+const events = (from, to) =>
+  Array.from({ length: to - from + 1 }, (_, index) => event("planned", { at: from + index, actor: "zoë" }));
+
 describe.each(ENGINES)("on the %s database", (engine) => {
   const it = useLog(engine);
   const logWith = (...keys) => new AuditLog(it.database, new ChainKeys(keys));
-  const events = (from, to) =>
-    Array.from({ length: to - from + 1 }, (_, index) => event("planned", { at: from + index, actor: "zoë" }));
 
   async function verify(...keys) {
     const { check, lines } = await logWith(...keys).open(7);

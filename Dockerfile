@@ -6,6 +6,8 @@ COPY package.json package-lock.json .npmrc ./
 RUN npm ci --include=dev --ignore-scripts
 COPY . .
 RUN npm run build && npm prune --omit=dev --ignore-scripts
+# SQLite comes prebuilt, so a base image that cannot load it fails here and not at the first start.
+RUN node --input-type=module --eval 'new (await import("@photostructure/sqlite")).DatabaseSync(":memory:").close()'
 
 FROM ${NODE_IMAGE} AS tools
 RUN apt-get update && apt-get install --yes --no-install-recommends unzip

@@ -1,5 +1,5 @@
 # Settings come from .env; see .env.example and docs/guides/docker.md. No service loads that whole file, because a worker
-# runs code from pull requests and must not hold the App's key or the webhook secret.
+# runs code from pull requests and must not hold the App's key, the webhook secret or the database's password.
 name: planlock
 
 x-planlock: &planlock
@@ -31,6 +31,7 @@ services:
     command: [server]
     environment:
       <<: *environment
+      DATABASE_URL: postgres://planlock:${POSTGRES_PASSWORD:?Set it in .env, with openssl rand -hex 32}@postgres/planlock
       APP_ID: ${APP_ID:?Set it in .env, from the settings page of the App}
       WEBHOOK_SECRET: ${WEBHOOK_SECRET:?Set it in .env, from the settings page of the App}
       PRIVATE_KEY_PATH: /run/secrets/app-key
@@ -40,8 +41,10 @@ services:
     secrets: [app-key]
     volumes: [*operator]
     ports: ["127.0.0.1:${PORT:-3000}:3000"]
+    networks: [default, database]
     stop_grace_period: 1m
     depends_on:
+      postgres: { condition: service_healthy }
       redis: { condition: service_healthy }
 
   worker:
@@ -61,6 +64,24 @@ services:
       redis: { condition: service_healthy }
       server: { condition: service_healthy }
 
+  postgres:
+    # A later major version cannot read this one's files: back up, and restore into a new volume.
+    image: postgres:17-alpine
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: planlock
+      POSTGRES_DB: planlock
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}
+    volumes: ["postgres-data:/var/lib/postgresql/data"]
+    # The worker, and so every run, is not on this network.
+    networks: [database]
+    stop_grace_period: 1m
+    healthcheck:
+      # Over TCP, because the server that the image starts while it creates the database has only a socket.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=planlock]
+      interval: 5s
+      start_period: 1m
+
   redis:
     image: redis:8-alpine
     restart: unless-stopped
@@ -76,18 +97,24 @@ services:
       start_period: 1m
 
 configs:
+  # It holds no record. The append-only file is where the first start finds those of an earlier release.
   redis:
     content: |
       requirepass "${REDIS_PASSWORD}"
       appendonly yes
-      appendfsync always
+      appendfsync everysec
       maxmemory-policy noeviction
 
 secrets:
   app-key:
     file: ${PRIVATE_KEY_PATH:?Set it in .env, to the .pem file of the App}
 
+networks:
+  database:
+    internal: true
+
 volumes:
+  postgres-data:
   redis-data:
   worker-data:
   provider-cache:

@@ -1,8 +1,6 @@
-import { randomUUID } from "node:crypto";
 import type { Redis } from "ioredis";
 import { typedCommand } from "../../config/environment/typed-command.ts";
 import { code } from "../../domain/text/text.ts";
-import { ChosenStorage } from "../../protocol/artifacts/chosen-storage.ts";
 import { openRedis } from "../../protocol/queue/connection.ts";
 import { isAtLeast, PROGRAMS } from "../../toolchain/tools.ts";
 import { admitsAnyone, infoFields } from "../queue/redis-warnings.ts";
@@ -48,49 +46,38 @@ function eviction(policy: string | undefined): Finding {
   if (policy === "noeviction") return passed("It never evicts a key.");
   const remedy = setting("maxmemory-policy noeviction");
   if (policy === undefined) return unchecked("It does not show its `maxmemory-policy`.", remedy);
-  return failed(`It may evict plans and holds: its \`maxmemory-policy\` is ${code(policy)}.`, remedy);
+  return failed(
+    `It may evict parts of its queues, which holds up runs: its \`maxmemory-policy\` is ${code(policy)}.`,
+    remedy,
+  );
+}
+
+/** Redis judges this as a write. The key never exists, so nothing changes. */
+async function writes(redis: Redis): Promise<Finding[]> {
+  const remedy = "Give it memory and disk space, and let Planlock's user write the keys `planlock:*`.";
+  return redis.set("planlock:probe", "", "XX").then(
+    () => [],
+    (error: unknown) => [failed(`It takes no write: ${reasonOf(error)}`, remedy)],
+  );
 }
 
 export async function checkRedis(redis: Redis): Promise<Finding[]> {
   const access = (await admitsAnyone(redis))
     ? failed(
-        "It asks for no password, so a pull request's code could rewrite the records.",
+        "It asks for no password, so a pull request's code could disrupt the queues.",
         "Set `requirepass`, and put the password in `REDIS_URL`.",
       )
     : passed("It asks for a password.");
   const field = await infoFields(redis).catch(reasonOf);
   if (typeof field === "string") {
-    const summary = `Its version, eviction and durability cannot be read without the permission to run \`INFO\`: ${field}`;
-    return [unchecked(summary, "Allow Planlock's Redis user `+info` and `+config|get`."), access];
+    const summary = `Its version and eviction cannot be read without the permission to run \`INFO\`: ${field}`;
+    return [unchecked(summary, "Allow Planlock's Redis user `+info`."), access, ...(await writes(redis))];
   }
   const share = Number(field("used_memory")) / Number(field("maxmemory"));
   const full = warning(
     `It has used ${Math.round(share * 100)}% of its \`maxmemory\`, and takes no write beyond it.`,
-    "Raise `maxmemory`, or move plans and logs to S3 with `storage`.",
+    "Raise `maxmemory`. No run starts while Redis is full.",
   );
   const room = Number.isFinite(share) && share >= NEARLY_FULL ? [full] : [];
-  return [kind(field), eviction(field("maxmemory_policy")), access, ...room];
-}
-
-/** Writes, reads and deletes something of its own, in Redis and in the bucket if there is one. */
-export async function checkStorage(
-  setup: LocalSetup,
-  redis: Redis,
-): Promise<{ location: string; findings: Finding[] }> {
-  const artifacts = new ChosenStorage(setup.operator.storage, setup.environment);
-  const { location } = artifacts;
-  const findings: Finding[] = [];
-  const key = `planlock:probe:${randomUUID()}`;
-  try {
-    await redis.set(key, "probe", "PX", 60_000);
-    await redis.getdel(key);
-  } catch (error) {
-    const remedy = "Give it memory and disk space, and let Planlock's user write the keys `planlock:*`.";
-    findings.push(failed(`Redis takes no write: ${reasonOf(error)}`, remedy));
-  }
-  const fault = await artifacts.check().finally(() => artifacts.close());
-  if (fault !== undefined)
-    findings.push(failed(fault, "docs/reference/storage.md has the bucket's settings and its policy."));
-  const good = passed(`Plans and logs go to ${location}, where a test write was read back and deleted.`);
-  return { location, findings: findings.length === 0 ? [good] : findings };
+  return [kind(field), eviction(field("maxmemory_policy")), access, ...room, ...(await writes(redis))];
 }

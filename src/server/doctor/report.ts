@@ -7,6 +7,7 @@ const TITLES = {
   server: "Server",
   app: "GitHub App",
   repositories: "Repositories",
+  database: "Database",
   redis: "Redis",
   storage: "Storage",
   workers: "Workers and pools",

@@ -8,6 +8,7 @@ import { failed, passed, reasonOf, warning, type Finding } from "./finding.ts";
 import type { LocalSetup } from "./settings.ts";
 
 const TIMEOUT_MS = 10_000;
+const READ_LOG = "Its log has the cause and the remedy. Check its `DATABASE_URL` and `REDIS_URL`.";
 
 /** What a Planlock server there makes of these keys, or else why there seems to be none. */
 async function visit(url: string, keys: Keyring): Promise<Finding | string> {
@@ -15,13 +16,16 @@ async function visit(url: string, keys: Keyring): Promise<Finding | string> {
     fetch(url + path, { headers, redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) });
   try {
     const ready = await get("/readyz");
-    const text = await ready.text();
-    if (ready.status === 503 && text.startsWith("Redis"))
-      return failed(`The server at ${url} cannot reach Redis.`, "Start Redis, or correct the server's `REDIS_URL`.");
-    if (!text.startsWith("ok\n")) return `\`/readyz\` answers ${ready.status}, and not as Planlock does.`;
+    const [first, trouble = ""] = (await ready.text()).split("\n");
+    // A proxy with no server behind it answers 503 too.
+    if (ready.status === 503 && (await (await get("/healthz")).text()) === "ok\n")
+      return failed(`The server at ${url} is not ready: ${first}`, READ_LOG);
+    if (first !== "ok") return `\`/readyz\` answers ${ready.status}, and not as Planlock does.`;
     const reply = await get(`${OPERATOR_PATH}/repos`, { authorization: `Bearer ${operatorToken(keys)}` });
-    if (RepositoriesReply.safeParse(await reply.json().catch(() => undefined)).success)
+    if (RepositoriesReply.safeParse(await reply.json().catch(() => undefined)).success) {
+      if (trouble !== "") return failed(`The server at ${url} takes webhooks, but reports: ${trouble}`, READ_LOG);
       return passed(`The server at ${url} is ready, and accepts this \`PLANLOCK_KEY\`.`);
+    }
     if (reply.status !== 401) return `${code(OPERATOR_PATH)} answers ${reply.status}.`;
     const remedy = "Give every server and worker the same one, and restart those that had another.";
     return failed(`The server at ${url} does not accept this \`PLANLOCK_KEY\`.`, remedy);

@@ -1,5 +1,6 @@
 import { stat } from "node:fs/promises";
 import { join } from "node:path";
+import { withDefaultDatabase } from "../../config/environment/database-address.ts";
 import { ENV_FILE } from "../../config/environment/env-file.ts";
 import {
   given,
@@ -26,14 +27,14 @@ export type LocalSetup = {
 
 type Role = { role: "server"; settings: ServerSettings } | { role: "worker"; settings: WorkerSettings };
 
-/** A server may have a private Redis, so it needs no `REDIS_URL`. */
+/** A server may be that of `planlock start`, which needs no `DATABASE_URL` or `REDIS_URL`. */
 function roleOf(environment: Environment, hasApp: boolean): Checked<Role> {
   if (!hasApp) {
     const settings = workerSettings(environment);
     return settings.ok ? { ok: true, value: { role: "worker", settings: settings.value } } : settings;
   }
   const settings = serverSettings({
-    ...environment,
+    ...withDefaultDatabase(environment),
     REDIS_URL: given(environment, "REDIS_URL") ?? "redis://localhost",
   });
   return settings.ok ? { ok: true, value: { role: "server", settings: settings.value } } : settings;

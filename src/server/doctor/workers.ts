@@ -5,6 +5,8 @@ import type { WorkerRecord } from "../../protocol/queue/workers.ts";
 import { failed, passed, unchecked, warning, type Finding } from "./finding.ts";
 import type { RepositoryReport } from "./repositories.ts";
 
+const UPGRADE = "Finish the upgrade: see docs/guides/upgrade.md.";
+
 export function workersNamed(workers: readonly WorkerRecord[]): string {
   return `${workers.length > 1 ? "workers" : "worker"} ${some(workers.map(({ name }) => name))}`;
 }
@@ -54,21 +56,16 @@ export function judgeWorkers(workers: readonly WorkerRecord[], use: PoolUse): Fi
     (names) => failed(`Results from ${names} are refused.`, "They are kept. The worker's log says what to put right."),
   );
   report(
-    ({ version }) => version !== planlockVersion(),
-    (names) =>
-      warning(`Another release than this one runs on ${names}.`, "Finish the upgrade: see docs/guides/deployment.md."),
+    ({ status }) => status === "outdated",
+    (names) => warning(`An earlier release runs on ${names}, and takes no new runs.`, UPGRADE),
+  );
+  report(
+    ({ version, status }) => version !== planlockVersion() && status !== "outdated",
+    (names) => warning(`Another release than this one runs on ${names}.`, UPGRADE),
   );
   if (!use.isWhole) {
     const summary = "Not every planlock.yml could be read, so a repository may need other pools and programs.";
     findings.push(unchecked(summary, "See the repositories, above."));
   }
   return findings;
-}
-
-/** A plan that one process stores where another does not look cannot be applied. */
-export function judgeWorkersStorage(workers: readonly WorkerRecord[], location: string): Finding[] {
-  const remedy = "Give every server and worker the same `storage` and the same S3 endpoint.";
-  return workers
-    .filter(({ storage }) => storage !== location)
-    .map((worker) => failed(`Worker ${code(worker.name)} uses ${worker.storage}, and not ${location}.`, remedy));
 }

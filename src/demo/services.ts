@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { pino } from "pino";
 import { startWorker } from "../../worker/worker.ts";
 import { workerSettings } from "../config/environment/environment.ts";
@@ -49,7 +50,7 @@ async function install({ directory, github }: DemoServices, withConsole: boolean
       serverSettings({
         ...shared,
         ...app,
-        DATABASE_URL: `file:${join(directory, "database")}`,
+        DATABASE_URL: pathToFileURL(join(directory, "database")).href,
         HOST: "127.0.0.1",
         PORT: port,
       }),

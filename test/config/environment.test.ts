@@ -11,6 +11,7 @@ const good = {
   APP_ID: "12",
   PRIVATE_KEY: pem,
   WEBHOOK_SECRET: "secret",
+  DATABASE_URL: "file:database",
   REDIS_URL: "redis://localhost",
   PLANLOCK_KEY: newest,
 };
@@ -47,6 +48,7 @@ test.each([
   ["APP_ID", "Iv1.canary"],
   ["PRIVATE_KEY", "canary"],
   ["REDIS_URL", "canary:6379"],
+  ["DATABASE_URL", "canary:5432"],
   ["GHE_HOST", "https://canary.test"],
   ["PORT", "canary"],
   ["PLANLOCK_LEASE_SECONDS", "0"],

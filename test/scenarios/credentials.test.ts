@@ -12,9 +12,9 @@ import {
   createApplyGate,
   newRepository,
   everythingSent,
+  everythingStored,
   planGate,
   reconciled,
-  redisContents,
   resource,
   rowOf,
   summary,
@@ -73,7 +73,7 @@ function processArguments() {
     .join("\n");
 }
 
-test("canaries reach neither GitHub, process logs, process arguments nor Redis, and no secret reaches a run's log", async () => {
+test("canaries reach neither GitHub, process logs, process arguments, the database nor Redis, and no secret reaches a run's log", async () => {
   const settings = "plan_env: {CLOUD_KEY: reader}\napply_env: {CLOUD_KEY: writer}\nsecret_vars: {password: password}\n";
   const e = await newRepository(it, { "planlock.yml": settings });
   const [gate, applyGate] = [await planGate(), await createApplyGate("slow")];
@@ -117,11 +117,11 @@ test("canaries reach neither GitHub, process logs, process arguments nor Redis, 
     github: everythingSent(it),
     logs: it.output(),
     arguments: seenInArguments,
-    redis: await redisContents(it),
+    stored: await everythingStored(it),
   };
   expect([
     places.arguments.includes("-detailed-exitcode"),
-    places.redis.includes("fingerprint"),
+    places.stored.includes("fingerprint"),
     tokens.length > 2,
   ]).toEqual([true, true, true]);
   for (const [place, text] of Object.entries(places)) {

@@ -18,6 +18,7 @@ const TOKEN = "for-prometheus";
 const installation = useInstallation({
   servers: 2,
   workers: 0,
+  database: "own-postgres",
   rateLimits: {},
   env: { PLANLOCK_METRICS_TOKEN: TOKEN },
 });
@@ -111,7 +112,7 @@ test("metrics and logs follow a pull request from the queue to an orphaned hold,
     expect(installation.output()).not.toContain(secret);
 });
 
-test("a worker of the release is counted by its record, and one with the wrong key as rejected", async () => {
+test("a worker of an earlier release is counted as outdated, and one with the wrong key as rejected", async () => {
   const released = { v: 1, id: "released", name: "host:1", pool: "default", standing: "serving", concurrency: 3 };
   const record = {
     ...released,
@@ -128,7 +129,8 @@ test("a worker of the release is counted by its record, and one with the wrong k
   installation.workers.push(new Program(["worker", "--pool", "prod"], env, "accept its key"));
   await installation.workers.at(-1).start();
   await shows({
-    'planlock_worker_slots{pool="default"}': 3,
+    'planlock_workers{pool="default",standing="outdated"}': 1,
+    'planlock_worker_slots{pool="default"}': 0,
     'planlock_workers{pool="prod",standing="rejected"}': 1,
     'planlock_worker_slots{pool="prod"}': 0,
   });
@@ -149,11 +151,24 @@ test("the manual lists every metric, and names no other", async () => {
   expect(new Set(named.map((name) => name.replace(/_bucket$/, "")))).toEqual(new Set(served));
 });
 
-test("a scrape needs the token, and fails rather than report zeros while Redis is away", async () => {
+test("a scrape needs the token, and leaves out what a store that is away would have said", async () => {
   await expect(scrape(installation.urls[0])).rejects.toThrow("401");
   await expect(scrape(installation.urls[0], "another")).rejects.toThrow("401");
+  expect((await scrapes())[0].planlock_database_size_bytes).toBeGreaterThan(1_000_000);
+  const stores = (database, redis) =>
+    shows({
+      planlock_database_up: database,
+      'planlock_holds{status="orphaned"}': database ? 1 : undefined,
+      planlock_redis_up: redis,
+      'planlock_worker_slots{pool="default"}': redis ? 0 : undefined,
+    });
   installation.killRedis();
-  await expect(scrape(installation.urls[0], TOKEN)).rejects.toThrow("503: The metrics could not be read from Redis.");
+  await stores(1, 0);
   await installation.restartRedis();
-  await until("a scrape works again", () => scrape(installation.urls[0], TOKEN).catch(() => false));
+  await installation.postgres.kill();
+  await installation.servers[1].end("SIGKILL");
+  await installation.servers[1].start();
+  await stores(0, 1);
+  await installation.postgres.start();
+  await stores(1, 1);
 });

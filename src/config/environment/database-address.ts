@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
 import { z } from "zod";
 import type { Checked } from "../../domain/text/problem.ts";
 import { embeddedPaths } from "./embedded-directory.ts";
@@ -58,7 +59,7 @@ export function defaultDatabaseDirectory(environment: Environment): string {
 /** `planlock start` needs no `DATABASE_URL`: it then has the embedded database, in its records directory. */
 export function withDefaultDatabase(environment: Environment): Environment {
   if (given(environment, "DATABASE_URL") !== undefined) return environment;
-  return { ...environment, DATABASE_URL: `file://${encodeURI(defaultDatabaseDirectory(environment))}` };
+  return { ...environment, DATABASE_URL: pathToFileURL(defaultDatabaseDirectory(environment)).href };
 }
 
 /** Where the database is, as `planlock start` finds it. Nothing is opened or created. */

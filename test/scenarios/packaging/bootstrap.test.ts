@@ -58,6 +58,7 @@ test("the example settings load, with the empty ones empty", () => {
     WEBHOOK_SECRET: "",
     PRIVATE_KEY_PATH: "./private-key.pem",
     PLANLOCK_KEY: "",
+    POSTGRES_PASSWORD: "",
     REDIS_PASSWORD: "",
   });
 });

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
+import { findDatabase } from "../../../src/config/environment/database-address.ts";
 import { freePort, servesData } from "../../../src/toolchain/redis-probes.ts";
 import { PROGRAMS } from "../../../src/toolchain/tools.ts";
 import { CAPABILITIES } from "../../../worker/sandbox/user.ts";
@@ -82,6 +83,24 @@ test("compose gives the App's secrets to the server alone", () => {
   expect(JSON.stringify(others)).not.toMatch(/app-key|PRIVATE_KEY|WEBHOOK_SECRET|env_file/);
 });
 
+test("compose gives the database a volume and a password, and the worker no way to it", () => {
+  const { server, postgres, ...others } = compose.services;
+  expect(JSON.stringify(others)).not.toMatch(/postgres|database|PGPASS/i);
+  expect([postgres.networks, postgres.ports, server.networks]).toEqual([["database"], undefined, ["default", "database"]]);
+  expect(Object.keys(compose.volumes)).toContain(postgres.volumes[0].split(":")[0]);
+  const filled = (text: string) => text.replace(/\$\{POSTGRES_PASSWORD[^}]*\}/, "a/b@c");
+  const { POSTGRES_USER: user, POSTGRES_DB: database, POSTGRES_PASSWORD } = postgres.environment;
+  expect(findDatabase({ DATABASE_URL: filled(server.environment.DATABASE_URL) })).toMatchObject({
+    value: { host: "postgres", user, database, password: filled(POSTGRES_PASSWORD) },
+  });
+});
+
+test("the image's build proves that the embedded database loads", async () => {
+  const command = /^RUN (node .*sqlite.*)$/m.exec(dockerfile)![1]!;
+  const run = async (cwd: string) => (await execa("sh", ["-c", command], { cwd, reject: false })).exitCode;
+  expect([await run("."), await run(await scratch())]).toEqual([0, 1]);
+});
+
 test("compose runs only the worker as root, and gives both programs the operator's file", () => {
   const { server, worker } = compose.services;
   expect([server.user, server.cap_add, worker.user]).toEqual([undefined, undefined, "0:0"]);
@@ -92,7 +111,7 @@ test("compose runs only the worker as root, and gives both programs the operator
   }
 });
 
-test("compose's Redis starts, durable and with its password", async () => {
+test("compose's Redis starts with its password, on the append-only file of an earlier release", async () => {
   const port = await freePort();
   const redis = execa("redis-server", ["-", "--port", String(port), "--bind", "127.0.0.1"], {
     cwd: await scratch(),
@@ -106,7 +125,8 @@ test("compose's Redis starts, durable and with its password", async () => {
   await expect.poll(() => servesData(port, "chosen"), { timeout: 60_000 }).toBe(true);
   const { stdout } = await execa("redis-cli", ["-p", String(port)], {
     env: { REDISCLI_AUTH: "chosen" },
-    input: "CONFIG GET appendonly\nCONFIG GET appendfsync\nCONFIG GET maxmemory-policy\n",
+    input: "CONFIG GET appendonly\nCONFIG GET maxmemory-policy\n",
   });
-  expect(stdout.split("\n").join(" ")).toBe("appendonly yes appendfsync always maxmemory-policy noeviction");
+  expect(stdout.split("\n").join(" ")).toBe("appendonly yes maxmemory-policy noeviction");
+  expect([compose.name, compose.services.redis.volumes]).toEqual(["planlock", ["redis-data:/data"]]);
 });

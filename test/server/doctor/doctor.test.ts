@@ -1,13 +1,17 @@
-import { mkdir, symlink, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, symlink, writeFile } from "node:fs/promises";
 import { delimiter, join } from "node:path";
+import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
 import { appGrants } from "../../../src/config/manifest.ts";
 import { liveWorkers } from "../../../src/protocol/queue/workers.ts";
+import { migrate } from "../../../src/server/database/migrate.ts";
 import { examine } from "../../../src/server/doctor/examine.ts";
 import { which } from "../../../src/toolchain/which.ts";
 import { inspectMachine } from "../../../worker/registration/inspect-machine.ts";
+import { connect, emptyDatabase, ENGINES } from "../../support/databases.mjs";
 import { startStandIn } from "../../support/github/stand-in.ts";
 import { freePort } from "../../support/installation.mjs";
+import { query, startPostgres } from "../../support/postgres.mjs";
 import { newRepository, until, useInstallation } from "../../support/scenario.ts";
 import { scratch, writeProgram } from "../../toolchain/scratch.ts";
 
@@ -34,12 +38,12 @@ test("a sound installation passes every check, and is left as it was", async () 
   const findings = JSON.parse(stdout);
   expect([exitCode, findings.filter(({ status }) => status !== "passed")]).toEqual([0, []]);
   expect([...new Set(findings.map(({ area }) => area))].join(" ")).toBe(
-    "settings server app repositories redis storage workers binaries sandbox",
+    "settings server app repositories database redis storage workers binaries sandbox",
   );
   expect(stdout).toMatch(/git \d[\d.]+, tofu \d/);
   for (const secret of [it.shared.PLANLOCK_KEY, new URL(it.shared.REDIS_URL).password])
     expect(stdout).not.toContain(secret);
-  expect(await it.redis.keys("planlock:probe:*")).toEqual([]);
+  expect(await it.redis.keys("planlock:probe*")).toEqual([]);
 });
 
 test("both checks must be required and pinned, by a classic rule, by rulesets or by both", async () => {
@@ -165,15 +169,13 @@ test("the App, each installation and the webhook are judged apart", async () => 
   expect([...stranger.app, ...stranger.repositories]).toEqual(like(/^failed: .* credentials/, /^unchecked/));
 });
 
-test("each way in which Redis could lose a record fails, and a setting that it hides is not passed", async () => {
+test("each way in which Redis could hold up runs fails, and a setting that it hides is not passed", async () => {
   const { redis, shared } = it;
   const { password, port } = new URL(shared.REDIS_URL);
   const unsound = async (overrides = {}) =>
     (await doctor(overrides)).redis.filter((line) => !line.startsWith("passed"));
   for (const [name, bad, good, expected] of [
     ["maxmemory-policy", "allkeys-lru", "noeviction", /^failed: .*`allkeys-lru`.*noeviction/],
-    ["appendfsync", "everysec", "always", /^failed: .*`everysec`.*appendfsync always/],
-    ["appendonly", "no", "yes", /^failed: It has no append-only file/],
     ["requirepass", "", password, /^failed: It asks for no password/],
   ]) {
     await redis.config("SET", name, bad);
@@ -185,9 +187,10 @@ test("each way in which Redis could lose a record fails, and a setting that it h
     await redis.call("ACL", "SETUSER", user, "on", ">secret", "~*", "+@all", denied);
     return { REDIS_URL: `redis://${user}:secret@127.0.0.1:${port}` };
   };
-  expect(await unsound(await as("hosted", "-config"))).toEqual(like(/^unchecked: .*permission to read `appendfsync`/));
+  await redis.config("SET", "appendonly", "no");
+  expect(await unsound(await as("hosted", "-config"))).toEqual([]);
   expect(await unsound(await as("blind", "-info"))).toEqual(like(/^unchecked: .*permission to run `INFO`/));
-  expect((await doctor(await as("reader", "-set"))).storage).toEqual(like(/^failed: Redis takes no write/));
+  expect(await unsound(await as("reader", "-set"))).toEqual(like(/^failed: It takes no write/));
 
   const used = Number(/used_memory:(\d+)/.exec(await redis.info("memory"))![1]);
   await redis.config("SET", "maxmemory", Math.round(used * 1.1));
@@ -196,8 +199,60 @@ test("each way in which Redis could lose a record fails, and a setting that it h
 
   const away = await doctor({ REDIS_URL: `redis://:mistyped@127.0.0.1:${port}` });
   expect([away.redis, away.storage, away.workers, away.binaries, away.sandbox].flat()).toEqual(
-    like(/^failed: .*WRONGPASS/, /^unchecked/, /^unchecked/, /^unchecked/, /^unchecked/),
+    like(/^failed: .*WRONGPASS/, /^passed/, /^unchecked/, /^unchecked/, /^unchecked/),
   );
+});
+
+test.each(ENGINES)("the %s database is judged by its migrations and its import, and is not changed", async (kind) => {
+  const { url, directory, remove } = await emptyDatabase(kind);
+  onTestFinished(remove);
+  const unsound = async () => (await doctor({ DATABASE_URL: url })).database.filter((line) => !line.startsWith("passed"));
+  expect(await unsound()).toEqual(like(directory ? /^failed: There is no database in/ : /^warning: It has no tables/));
+  if (directory) expect(await readdir(directory)).toEqual([]);
+  const database = await connect(url);
+  expect(await database.sql.introspection.getTables()).toEqual([]);
+
+  await migrate(database);
+  await database.close();
+  const bytes = async () => directory && (await readFile(join(directory, "planlock.sqlite"), "base64"));
+  const before = await bytes();
+  expect([await unsound(), (await bytes()) === before]).toEqual([[], true]);
+  for (const [statement, expected] of [
+    ["insert into redis_import (id, phase, changed_at, free_at) values ('a', 'copying', 0, 0)", /^failed: The import/],
+    ["delete from migrations where name = '005-restore'", /^warning: It lacks 1 migration/],
+    ["insert into migrations values ('999-later', '')", /^failed: .* a newer release.* → Run that release/],
+  ] as const) {
+    const writer = await connect(url);
+    await sql.raw(statement).execute(writer.sql).finally(() => writer.close());
+    expect(await unsound()).toEqual(like(expected));
+  }
+  if (!directory) return;
+  await writeFile(join(directory, "planlock.sqlite"), "Not a database. ".repeat(1000));
+  expect(await unsound()).toEqual(like(/^failed: .* is damaged.* → Stop the servers/));
+});
+
+test("each way in which PostgreSQL could refuse or lose a record fails, without its password", async () => {
+  const cluster = await startPostgres({ settings: { fsync: "off" } });
+  onTestFinished(() => cluster.stop());
+  for (const statement of [
+    "create role guest login password 'canary'",
+    "revoke create on schema public from public",
+    "alter role guest set synchronous_commit = off",
+    "create database latin encoding 'LATIN1' template template0",
+    "alter database latin set default_transaction_read_only = on",
+  ])
+    await query(cluster.url, statement);
+  const unsound = async (login: string, name: string) => {
+    const report = await doctor({ DATABASE_URL: `postgres://${login}@127.0.0.1:${cluster.port}/${name}` });
+    expect(JSON.stringify(report)).not.toContain("canary");
+    return report.database.filter((line) => line.startsWith("failed"));
+  };
+  const lossy = /`fsync` and `synchronous_commit` off/;
+  expect(await unsound("guest:canary", "postgres")).toEqual(like(/may not create tables.*OWNER/, lossy));
+  expect(await unsound("guest:canary", "latin")).toEqual(like(/encoding is LATIN1/, /read-only/, lossy));
+  expect(await unsound("guest:canary/2", "postgres")).toEqual(like(/refuses the login.* → Check the user/));
+  await cluster.kill();
+  expect(await unsound("guest:canary", "postgres")).toEqual(like(/PostgreSQL at 127.* does not answer/));
 });
 
 test("a server, a key or a bucket that is not there fails", async () => {
@@ -212,7 +267,7 @@ test("a server, a key or a bucket that is not there fails", async () => {
   await writeFile(PLANLOCK_CONFIG, "storage: s3://plans/a");
   const keys = { AWS_ENDPOINT_URL: nowhere, AWS_ACCESS_KEY_ID: "a", AWS_SECRET_ACCESS_KEY: "b" };
   expect((await doctor({ PLANLOCK_CONFIG, ...keys })).storage).toEqual(
-    like(/^failed: Planlock cannot list in s3:\/\/plans/, /^failed: Worker .* uses Redis, and not s3:/),
+    like(/^failed: Planlock cannot list in s3:\/\/plans/, /^failed: Worker .* uses the database, and not s3:/),
   );
 });
 
@@ -242,6 +297,7 @@ test("workers are judged by what they tell, and a worker's own machine by trying
   const { stdout, exitCode } = await it.cli(["doctor"], { PATH: bare, PLANLOCK_CONFIG, PLANLOCK_DATA_DIR: directory });
   expect(exitCode).toBe(1);
   expect(stdout).toMatch(/GitHub App\n {2}not checked +A worker has no key/);
+  expect(stdout).toMatch(/Database\n {2}not checked +A worker has no way to the database/);
   expect(stdout).toMatch(/Binaries\n {2}FAILED +Git is missing on this machine\.\n +→ Install 2\.38/);
   expect(stdout).toMatch(/Sandbox\n {2}FAILED +`bwrap` is not installed/);
 });

@@ -97,7 +97,12 @@ test("with the operator's Redis, `planlock start` never begins a second set of r
     redis.disconnect();
     await Promise.all([server.stop(), postgres.remove()]);
   });
-  const on = (name: string, others = {}) => ({ REDIS_URL: server.url, PORT: "0", PLANLOCK_DATA_DIR: at(name), ...others });
+  const on = (name: string, others = {}) => ({
+    REDIS_URL: server.url,
+    PORT: "0",
+    PLANLOCK_DATA_DIR: at(name),
+    ...others,
+  });
   if (process.platform === "linux") {
     const inMemory = on("", { PLANLOCK_DATA_DIR: "", XDG_DATA_HOME: "/dev/shm/planlock-never-made" });
     expect(await refusal("start", inMemory)).toContain("the records will not last");
@@ -165,7 +170,12 @@ test("`planlock start` with no settings names each, and where to get them", asyn
 });
 
 test("`planlock demo` tells the whole story, whatever settings the user has", async () => {
-  const env = { ...inherited, DATABASE_URL: "file:/dev/null", REDIS_URL: "redis://127.0.0.1:1", PLANLOCK_CONFIG: "/nowhere" };
+  const env = {
+    ...inherited,
+    DATABASE_URL: "file:/dev/null",
+    REDIS_URL: "redis://127.0.0.1:1",
+    PLANLOCK_CONFIG: "/nowhere",
+  };
   const { stdout, stderr } = await execa(process.execPath, [CLI, "demo"], { env, extendEnv: false });
   expect(stdout).toMatch(
     /Over `max_destroy`[^]*Refused[^]*awaiting approval[^]*Applied 1 stack[^]*Merged[^]*It went as it should/,

@@ -131,7 +131,8 @@ test("canaries reach neither GitHub, process logs, process arguments, the databa
     }).toEqual({ place, found: [] });
   }
 
-  const runIds = (await it.redis.keys("planlock:log:*")).map((key) => key.split(":")[2]);
+  const stored = await it.database.sql.selectFrom("blobs").select("id").where("kind", "=", "log").execute();
+  const runIds = stored.map(({ id }) => id);
   const logs = (await Promise.all(runIds.map((id) => it.cli(["logs", id])))).map(({ stdout }) => stdout).join("\n");
   expect(logs).toContain("canary-in-an-error");
   expect(logs).toMatch(/key \S+.* own \./);
@@ -194,7 +195,7 @@ test("an output that held a secret is not passed downstream after the secret is 
   });
   await checks(pull, "failure", "failure");
   expect(summaryOf(pull)).toMatch(/`leaked`.*sensitive/);
-  expect(everythingSent(it) + (await redisContents(it))).not.toContain(SECRETS.password);
+  expect(everythingSent(it) + (await everythingStored(it))).not.toContain(SECRETS.password);
 });
 
 test("credentials in backend settings are refused, without being repeated", async () => {

@@ -86,7 +86,11 @@ test("compose gives the App's secrets to the server alone", () => {
 test("compose gives the database a volume and a password, and the worker no way to it", () => {
   const { server, postgres, ...others } = compose.services;
   expect(JSON.stringify(others)).not.toMatch(/postgres|database|PGPASS/i);
-  expect([postgres.networks, postgres.ports, server.networks]).toEqual([["database"], undefined, ["default", "database"]]);
+  expect([postgres.networks, postgres.ports, server.networks]).toEqual([
+    ["database"],
+    undefined,
+    ["default", "database"],
+  ]);
   expect(Object.keys(compose.volumes)).toContain(postgres.volumes[0].split(":")[0]);
   const filled = (text: string) => text.replace(/\$\{POSTGRES_PASSWORD[^}]*\}/, "a/b@c");
   const { POSTGRES_USER: user, POSTGRES_DB: database, POSTGRES_PASSWORD } = postgres.environment;

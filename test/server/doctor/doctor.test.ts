@@ -206,7 +206,8 @@ test("each way in which Redis could hold up runs fails, and a setting that it hi
 test.each(ENGINES)("the %s database is judged by its migrations and its import, and is not changed", async (kind) => {
   const { url, directory, remove } = await emptyDatabase(kind);
   onTestFinished(remove);
-  const unsound = async () => (await doctor({ DATABASE_URL: url })).database.filter((line) => !line.startsWith("passed"));
+  const unsound = async () =>
+    (await doctor({ DATABASE_URL: url })).database.filter((line) => !line.startsWith("passed"));
   expect(await unsound()).toEqual(like(directory ? /^failed: There is no database in/ : /^warning: It has no tables/));
   if (directory) expect(await readdir(directory)).toEqual([]);
   const database = await connect(url);
@@ -223,7 +224,10 @@ test.each(ENGINES)("the %s database is judged by its migrations and its import, 
     ["insert into migrations values ('999-later', '')", /^failed: .* a newer release.* → Run that release/],
   ] as const) {
     const writer = await connect(url);
-    await sql.raw(statement).execute(writer.sql).finally(() => writer.close());
+    await sql
+      .raw(statement)
+      .execute(writer.sql)
+      .finally(() => writer.close());
     expect(await unsound()).toEqual(like(expected));
   }
   if (!directory) return;

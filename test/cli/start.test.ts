@@ -143,10 +143,13 @@ test.each(SANDBOXES)("under %s, no run sees the database, and no child gets its 
 
   const e = await newRepository({ github, states });
   const reads = (path: string) => `can(filebase64("${at(path)}"))`;
-  const probe = `output "probe" {
+  const probe = `locals {
+    is_right = ${reads("mirror/shown")} && !${reads("mirror/database/planlock.sqlite")}
+  }
+  output "probe" {
     value = 1
     precondition {
-      condition     = ${reads("mirror/shown")} && !${reads("mirror/database/planlock.sqlite")}
+      condition     = local.is_right
       error_message = "The run sees the wrong files."
     }
   }`;

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { chmod, chown, lchown, readdir, readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { execa } from "execa";
-import { EMBEDDED_FILES } from "../../src/config/environment/embedded-directory.ts";
+import { isEmbeddedFile } from "../../src/config/environment/embedded-directory.ts";
 import { type Checked, type Problem, refusal } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
 import { which } from "../../src/toolchain/which.ts";
@@ -18,16 +18,7 @@ export const CAPABILITIES = { CHOWN: 0, DAC_OVERRIDE: 1, FOWNER: 3, KILL: 5, SET
 
 export const USER_REMEDY = `For \`user\`, run the worker as root on Linux, with util-linux, a writable /run and the capabilities ${Object.keys(CAPABILITIES).join(", ")}.`;
 
-const DATA_ENTRIES = new Set([
-  "outbox",
-  "git",
-  "redis",
-  "tools",
-  "packages",
-  "downloads",
-  "database",
-  ...EMBEDDED_FILES,
-]);
+const DATA_ENTRIES = new Set(["outbox", "git", "redis", "tools", "packages", "downloads", "database"]);
 
 const ACCESS = `for path; do
   if [ -d "$path" ]; then [ -x "$path" ]; else [ -r "$path" ]; fi && printf r
@@ -79,7 +70,8 @@ async function obstacle(path: string): Promise<string | undefined> {
 
 /** Closes the data directory to other users, unless it also holds something that is not Planlock's. */
 async function closeDataDirectory(dataDir: string): Promise<void> {
-  if ((await readdir(dataDir)).every((entry) => DATA_ENTRIES.has(entry))) await chmod(dataDir, 0o700);
+  if ((await readdir(dataDir)).every((entry) => DATA_ENTRIES.has(entry) || isEmbeddedFile(entry)))
+    await chmod(dataDir, 0o700);
 }
 
 /**

@@ -5,8 +5,7 @@ import { code, messageOf } from "../../domain/text/text.ts";
 
 export const DATA_FILE = "planlock.sqlite";
 export const LOCK_FILE = "server.lock";
-/** With those that SQLite keeps beside the data. */
-export const EMBEDDED_FILES = [DATA_FILE, `${DATA_FILE}-wal`, `${DATA_FILE}-shm`, LOCK_FILE];
+const WITH_RECORDS = [DATA_FILE, `${DATA_FILE}-wal`, `${DATA_FILE}-shm`];
 
 /** By Linux's number for the file system: overlayfs and tmpfs, then NFS, CIFS and SMB2. */
 const RISKS = new Map<number, "temporary" | "network">([
@@ -32,7 +31,7 @@ function nearestExisting(path: string): string {
 
 /** 0 where there is no database yet. */
 export function embeddedBytes(directory: string): number {
-  return EMBEDDED_FILES.reduce((sum, name) => sum + (attempt(() => statSync(join(directory, name)).size) ?? 0), 0);
+  return WITH_RECORDS.reduce((sum, name) => sum + (attempt(() => statSync(join(directory, name)).size) ?? 0), 0);
 }
 
 /** Why this user could keep no database there. It creates nothing. */
@@ -44,7 +43,9 @@ export function whyUnusable(directory: string): Problem | undefined {
       "Name a directory in `DATABASE_URL` or `PLANLOCK_DATA_DIR`. Planlock creates it and the files in it.";
     return { summary: `${summary}: ${existing === directory ? "that" : code(existing)} is a file.`, remedy };
   }
-  const files = EMBEDDED_FILES.map((name) => join(directory, name)).filter((file) => nearestExisting(file) === file);
+  const files = [DATA_FILE, LOCK_FILE]
+    .map((name) => join(directory, name))
+    .filter((file) => nearestExisting(file) === file);
   try {
     accessSync(existing, constants.W_OK | constants.X_OK);
     for (const file of files) accessSync(file, constants.R_OK | constants.W_OK);
@@ -55,10 +56,15 @@ export function whyUnusable(directory: string): Problem | undefined {
   }
 }
 
+/** SQLite keeps journals beside each file, under longer names, and a restore that was killed leaves its draft. */
+export function isEmbeddedFile(name: string): boolean {
+  return name.startsWith(DATA_FILE) || name.startsWith(LOCK_FILE) || name === "restoring";
+}
+
 /** False for one such as a home directory, which must stay as open as it is. */
 function holdsNothingElse(directory: string): boolean {
   const names = attempt(() => readdirSync(directory)) ?? [];
-  return names.every((name) => EMBEDDED_FILES.includes(name) || name === "lost+found");
+  return names.every((name) => isEmbeddedFile(name) || name === "lost+found");
 }
 
 /** The path of one of the database's files, which then exists and is closed to other users. */
@@ -71,13 +77,13 @@ export function privateFile(directory: string, name: string): string {
   attempt(() => writeFileSync(path, "", { flag: "wx", mode: 0o600 }));
   // Only their owner can change these, and a volume may have another.
   if (holdsNothingElse(directory)) attempt(() => chmodSync(directory, 0o700));
-  for (const each of EMBEDDED_FILES) attempt(() => chmodSync(join(directory, each), 0o600));
+  for (const each of [...WITH_RECORDS, LOCK_FILE]) attempt(() => chmodSync(join(directory, each), 0o600));
   return path;
 }
 
 /** What a sandbox has to hide. */
 export function embeddedPaths(directory: string): string[] {
-  return holdsNothingElse(directory) ? [directory] : EMBEDDED_FILES.map((name) => join(directory, name));
+  return holdsNothingElse(directory) ? [directory] : WITH_RECORDS.map((name) => join(directory, name));
 }
 
 /** A file system that ends with its container or with a restart, or on which SQLite's locks do not hold. */

@@ -13,7 +13,6 @@ const USUAL_SOCKETS = "/var/run/postgresql";
 
 export interface PostgresAddress {
   kind: "postgres";
-  url: string;
   /** For messages. It holds no password. */
   location: string;
   /** A name, an address, or the directory of a socket. */
@@ -92,7 +91,6 @@ export function postgresAddress(url: string, environment: Environment): Postgres
   const tls = tlsOf(parameter);
   return {
     kind: "postgres",
-    url,
     location: `PostgreSQL at ${isIPv6(host) ? `[${host}]` : host}:${port}/${database ?? ""}`,
     host,
     port,

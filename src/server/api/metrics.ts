@@ -22,7 +22,7 @@ function processGauges(): Registry {
 }
 
 /** It also answers before the server is prepared, since that is when the database is most often missed. */
-export function metricsRoutes(services: Services, preparation?: Preparation): Hono {
+export function metricsRoutes(services: Services, preparation: Preparation): Hono {
   const { settings, meters } = services;
   // Scrapes that overlap share one read, so that many of them cost the stores no more than one.
   let gauges: Promise<Registry> | undefined;
@@ -31,7 +31,7 @@ export function metricsRoutes(services: Services, preparation?: Preparation): Ho
     if (metricsToken !== undefined && !timingSafeEqual(digest(bearerOf(context) ?? ""), digest(metricsToken))) {
       return context.text("Send PLANLOCK_METRICS_TOKEN as a bearer token.\n", 401, { "www-authenticate": "Bearer" });
     }
-    gauges ??= readGauges(services, preparation?.whyNotDone === undefined).finally(() => (gauges = undefined));
+    gauges ??= readGauges(services, preparation.whyNotDone === undefined).finally(() => (gauges = undefined));
     const registry = Registry.merge([await gauges, meters.registry, processGauges()]);
     return context.text(await registry.metrics(), 200, {
       "content-type": registry.contentType,

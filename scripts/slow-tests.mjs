@@ -43,6 +43,7 @@ export const SLOW_TESTS = [
   "scenarios/rollouts",
   "scenarios/scale",
   "scenarios/storage",
+  "scenarios/storage-database",
   "scenarios/slow-discovery",
   "scenarios/network",
   "scenarios/redis-failover",

@@ -11,6 +11,7 @@ import {
   type SubjectOf,
 } from "../domain/subjects/subject.ts";
 import type { SubjectRecord } from "../domain/subjects/subject-record.ts";
+import { keepLogsOfLostRuns } from "./blobs/partial-logs.ts";
 import { logAbout, type Services } from "./services.ts";
 import { logsForEvidence } from "./store/pending-logs.ts";
 import type { Transacted, Transition } from "./store/records.ts";
@@ -71,6 +72,7 @@ async function save<Kind extends SubjectKind, Result extends Saved<Kind>>(
   const kept = new Set(bundleIds(after.record));
   const spent = bundleIds(before.record).filter((id) => !kept.has(id));
   if (spent.length > 0) await artifacts.discardBundles(spent);
+  await keepLogsOfLostRuns({ artifacts, operator }, before.record.runs, after.record.runs);
   return after;
 }
 

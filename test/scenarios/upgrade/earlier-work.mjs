@@ -55,7 +55,7 @@ export async function leaveEarlierWork(it, earlierCli) {
   const holder = await plan("held", `${value("x", "held")}output "name" {\n  value = "shop"\n}\n`);
   const [early, late, unsaved, saving, failing] = await Promise.all([
     plan("early"),
-    plan("late"),
+    plan("held-later"),
     plan("unsaved"),
     plan("saving", gates.saving.code),
     plan("failing", gates.failing.code),
@@ -65,19 +65,7 @@ export async function leaveEarlierWork(it, earlierCli) {
   unsaved.answer = await command(unsaved.pull, "author", "/apply");
   it.states.failWrites = false;
   unsaved.state = await unsavedState(it, earlierCli, unsaved.answer);
-  await operate(
-    it,
-    earlierCli,
-    "freeze",
-    e.fullName,
-    "--reason",
-    "An incident",
-    "--stacks",
-    "late",
-    "held",
-    "--by",
-    "ops",
-  );
+  await operate(it, earlierCli, "freeze", e.fullName, "--reason", "An incident", "--stacks", "held*", "--by", "ops");
 
   for (const each of [saving, failing]) each.comment = await each.pull.comment("author", "/apply");
   const planning = await e.open(e.stack("planning", gates.plan.code, value("x", "planning")));

@@ -10,8 +10,8 @@ import { isInOrder, putRedisInOrder } from "./upgrade.ts";
 /** After a wipe, an old server needs several requests to GitHub before it writes anything there. */
 const AFTER_IMPORT_MS = 100;
 const OTHERWISE_MS = 1000;
-/** A scan is followed by a pause this many times as long, within the limits. */
-const SCAN_PAUSE = { factor: 100, minMs: 1000, maxMs: 60_000 };
+/** A Redis that is shared with other programs has many keys, and is scanned less often. */
+const SCAN_PAUSE = { perPageMs: 1000, maxMs: 60_000 };
 
 function pause(durationMs: number, signal: AbortSignal): Promise<void> {
   return sleep(durationMs, undefined, { signal, ref: false }).catch(() => {});
@@ -55,13 +55,12 @@ export async function keepTakingBlobs(
   stopped: AbortSignal,
 ): Promise<void> {
   while (!stopped.aborted) {
-    const began = performance.now();
+    let pages = 1;
     try {
-      if (await isInOrder(services.redis, state)) await takeLateBlobs(services, stopped);
+      if (await isInOrder(services.redis, state)) pages = await takeLateBlobs(services, stopped);
     } catch (error) {
       services.log.debug({ reason: messageOf(error) }, "An old worker's files could not be taken from Redis.");
     }
-    const { factor, minMs, maxMs } = SCAN_PAUSE;
-    await pause(Math.min(Math.max(minMs, factor * (performance.now() - began)), maxMs), stopped);
+    await pause(Math.min(pages * SCAN_PAUSE.perPageMs, SCAN_PAUSE.maxMs), stopped);
   }
 }

@@ -57,9 +57,14 @@ async function move(services: UpgradeServices, keys: readonly OldKey[], signal?:
   if (faults.length > 0) throw faults[0];
 }
 
-/** Goes through Redis once. */
-export async function takeLateBlobs(services: UpgradeServices, signal: AbortSignal): Promise<void> {
-  for await (const keys of scanKeys(services.redis, (kind) => BLOBS.has(kind))) await move(services, keys, signal);
+/** Goes through Redis once. Gives the number of pages that this took. */
+export async function takeLateBlobs(services: UpgradeServices, signal: AbortSignal): Promise<number> {
+  let pages = 0;
+  for await (const keys of scanKeys(services.redis, (kind) => BLOBS.has(kind))) {
+    await move(services, keys, signal);
+    pages += 1;
+  }
+  return pages;
 }
 
 /**

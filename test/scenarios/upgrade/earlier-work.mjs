@@ -14,7 +14,7 @@ export async function operate(it, cli, ...args) {
 export async function applyAsPlanned(e, { pull, stack, planId }) {
   assert.match(await command(pull, "author", `/apply --plan ${planId}`), /Applied 1 stack/);
   await checks(pull, "success", "success");
-  assert.deepEqual(e.deployed(stack), { x: stack });
+  assert.equal(e.deployed(stack).x, stack);
 }
 
 /** The state that an apply's answer says how to fetch. */

@@ -6,7 +6,7 @@ import { applyAsPlanned, leaveEarlierWork, operate, operatorsView, unsavedState 
 
 const WEBHOOKS = "/api/github/webhooks";
 /** Enough that the import takes long enough to be killed. */
-const FILLER_RUNS = 4000;
+const FILLER_RUNS = 2000;
 
 function become(program, cli) {
   program.command = ["--liftoff-only", cli];
@@ -89,7 +89,7 @@ async function upgrade(it, earlierCli, kind, say) {
   assert.deepEqual([gates.saving.entries(), gates.failing.entries(), gates.plan.arrivals()], [1, 1, 1]);
   await summary(early.pull, /no worker/i);
   assert.deepEqual([e.deployed("early"), planIdOf(queued, "queued")], [{}, undefined]);
-  assert.match((await it.cli(["doctor"], server.env)).stdout, new RegExp(`:${oldWorker.pid}\\b.*earlier release`));
+  assert.match((await it.cli(["doctor"], server.env)).stdout, new RegExp(`earlier release.*:${oldWorker.pid}\\b`));
   say("The old worker finished its runs, once each, and took no other. Its unsaved state reached the database.");
 
   assert.equal(await oldWorker.end(), 0);

@@ -10,8 +10,8 @@ import { ID, load, newServer, PULL, SAMPLE, snapshot, useRedis } from "./support
 const old = useRedis();
 const LEDGER = `planlock:ledger:${ID}`;
 const FREEZE = { name: "incident", stacks: [], when: { kind: "dated", from: 1, until: null } };
-/** Every how many commands to Redis the import is interrupted. 1 tries them all. */
-const STRIDE = Number(process.env.PLANLOCK_TEST_IMPORT_STRIDE ?? 37);
+/** The import is interrupted at each of its writes to Redis, and at one in this many of its reads. */
+const STRIDE = Number(process.env.PLANLOCK_TEST_IMPORT_STRIDE ?? 97);
 
 /** The tables without what differs from one import to the next. */
 async function contents({ database }) {
@@ -43,10 +43,14 @@ function connection(before) {
 
 async function undisturbed() {
   await load(old.redis);
-  const [server, counting] = [await newServer(old.redis), connection(() => true)];
-  await server.upgrade(counting);
-  const points = Array.from({ length: counting.commands }, (_, index) => counting.commands - index);
-  return { whole: await contents(server), points: points.filter((_, index) => index % STRIDE === 0) };
+  const [server, points] = [await newServer(old.redis), []];
+  await server.upgrade(
+    connection((count, _, { name, args }) => {
+      const isWrite = ["multi", "unlink"].includes(name) || (name === "set" && !/due|ledger|repos/.test(args[0]));
+      if (isWrite || count % STRIDE === 0) points.push(count);
+    }),
+  );
+  return { whole: await contents(server), points };
 }
 
 async function fresh() {

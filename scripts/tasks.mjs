@@ -64,6 +64,8 @@ const TASKS = {
   setup: (args) => become(CLI, ["setup", ...args]),
   start: (args) => withSettings("start", args),
   doctor: (args) => withSettings("doctor", args),
+  backup: (args) => withSettings("backup", args),
+  restore: (args) => withSettings("restore", args),
   test(args) {
     if (args.length > 0) return vitest(args);
     console.error(`${SLOW_TESTS.length} slow test files are left out. \`npm run test:slow\` runs them.`);

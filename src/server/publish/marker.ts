@@ -1,7 +1,7 @@
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import type { PullSubject } from "../../domain/subjects/subject.ts";
 import { holdMarker, withHoldMarker } from "../../protocol/holds/marker.ts";
-import { requireChecked } from "../backup/check.ts";
+import { NotChecked, requireChecked } from "../backup/check.ts";
 import type { RepoServices, Services } from "../services.ts";
 import type { Lists } from "../store/recent-reads.ts";
 import type { Store } from "../store/store.ts";
@@ -48,11 +48,18 @@ export function withLatestRecord<Result>(
  *
  * It is left to the next edit when writes are scarce: a limit on comments must not stop a large rollout halfway.
  */
-export async function markStart(services: RepoServices, subject: PullSubject, lists: Lists): Promise<void> {
+export async function markStart(
+  services: RepoServices,
+  subject: PullSubject,
+  runId: string,
+  lists: Lists,
+): Promise<void> {
   const { store, writeBudget, github } = services;
   const { waitMs, spare } = await writeBudget.allowance(github.repository.installationId);
   if (waitMs > 0 || !spare) return;
   await withLatestRecord(services, subject, async (latest) => {
+    // A failover may have lost the start already, with another server quick enough to check the standby.
+    if (!latest.runs.some(({ id, phase }) => id === runId && phase === "started")) throw new NotChecked();
     const conversation = await Conversation.read(services, subject.number, lists);
     const known = conversation.find(SUMMARY_TAG, latest.summaryCommentId);
     const text = known === undefined ? "" : untagged(known);

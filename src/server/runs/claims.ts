@@ -133,6 +133,6 @@ export async function startRun(services: Services, lease: Lease): Promise<StartR
       await inside.schedule.makeDue(result.started ? [] : [subject]);
     },
   );
-  if (started) await markStart(admitted, subject, lists);
+  if (started) await markStart(admitted, subject, claimant.runId, lists);
   return { kind: started ? "started" : "dropped" };
 }

@@ -45,16 +45,17 @@ async function fill(database, seed = 0) {
   await migrate(database);
   const listed = await database.sql.introspection.getTables();
   const order = (table) => TABLES.findIndex(({ name }) => name === table.name);
-  for (const { name, columns } of listed.toSorted((first, second) => order(first) - order(second))) {
-    if (name.startsWith("migration")) continue;
+  for (const { name: table, columns } of listed.toSorted((first, second) => order(first) - order(second))) {
+    if (table.startsWith("migration")) continue;
     for (const row of [seed, seed + 1]) {
-      const valueOf = ({ dataType, isNullable }) => {
-        if (isNullable && row === seed) return null;
+      const valueOf = ({ name, dataType, isNullable }) => {
+        // SQLite lets a key be null.
+        if (isNullable && name !== columns[0].name && row === seed) return null;
         if (/bytea/i.test(dataType)) return randomBytes(row === seed ? 0 : 300_000);
         return /int/i.test(dataType) ? 2 ** 52 + row : `${TEXT} ${row}`;
       };
       const values = Object.fromEntries(columns.map((column) => [column.name, valueOf(column)]));
-      await database.sql.insertInto(name).values(values).execute();
+      await database.sql.insertInto(table).values(values).execute();
     }
   }
 }

@@ -3,6 +3,9 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { describe, expect, test } from "vitest";
+import { tablesAfter } from "../../src/server/backup/layout.ts";
+import { openStore } from "../../src/server/store/store.ts";
+import { connect } from "../support/databases.mjs";
 import { query } from "../support/postgres.mjs";
 import { shownOn } from "../support/requests.mjs";
 import {
@@ -138,34 +141,40 @@ describe("the embedded database", () => {
     const file = join(it.directory, "planlock.backup");
     await oldBackupIsRepaired(it, {
       backUp: () => planlock(it, ["backup", file]),
-      restore: () => planlock(it, ["restore", "--replace", file]),
+      async restore() {
+        await planlock(it, ["restore", "--replace", file]);
+        // The test's own connection leads to the file that has been replaced.
+        it.database = await connect(it.databaseUrl);
+        it.store = openStore(it.database, [Buffer.from(it.shared.PLANLOCK_KEY, "hex")], 30_000);
+      },
     });
   });
 
   test("a crash resumes a queued apply, and a directory that was copied at that moment does not", async () => {
     const e = await newRepository(it);
     const gate = await createApplyGate("once");
-    const pull = await e.open(e.stack("a", gate.code));
-    await approved(pull);
+    const [pull, erased] = [await e.open(e.stack("a", gate.code)), await e.open(e.stack("b", gate.code))];
+    await Promise.all([pull, erased].map(approved));
     await end(it.workers);
-    const comment = await queueApply(it, e, pull);
+    const [comment] = [await queueApply(it, e, pull), await queueApply(it, e, erased)];
     const copy = join(it.directory, "copy");
     await end(it.servers, "SIGKILL");
     await execa("cp", ["-R", it.databaseUrl.slice("file:".length), copy]);
 
     await start([...it.servers, ...it.workers]);
-    await gate.entered();
+    await until("both applies have begun", () => gate.entries() === 2);
     await end([...it.servers, ...it.workers], "SIGKILL");
+    await erased.deleteComment(erased.comments().find(({ body }) => body === summaryOf(erased)).id);
     gate.open();
     // Nothing else now stands in the way: no state was written, and no lock, worker or Redis remembers.
-    it.states.forceUnlock(`${e.repo.name}/a`);
+    for (const stack of ["a", "b"]) it.states.forceUnlock(`${e.repo.name}/${stack}`);
     await Promise.all([it.redis.flushall(), rm(it.workers[0].env.PLANLOCK_DATA_DIR, { recursive: true })]);
     it.servers[0].env.DATABASE_URL = `file:${copy}`;
     await start([...it.servers, ...it.workers]);
 
     expect(await answer(pull, comment)).toContain("It will not be run again");
-    await summary(pull, "Its outcome is unknown");
-    expect([gate.entries(), await repairedPulls(e)]).toEqual([1, [pull.number]]);
+    for (const each of [pull, erased]) await summary(each, "Its outcome is unknown");
+    expect([gate.entries(), await repairedPulls(e)]).toEqual([2, [pull.number, erased.number]]);
   });
 });
 
@@ -209,6 +218,31 @@ describe("PostgreSQL, with two servers", () => {
     const runId = /planlock errored-state (\w+)/.exec(await summary(rival, "planlock errored-state"))[1];
     it.states.failWrites = false;
     await planlock(it, ["errored-state", runId, join(it.directory, "errored.tfstate")]);
+    expect([gate.entries(), await repairedPulls(e)]).toEqual([1, [pull.number]]);
+  });
+
+  test("rows that are put back with nothing restarted are noticed before the apply starts again", async () => {
+    const e = await newRepository(it);
+    const gate = await countedApply("once");
+    const pull = await e.open(e.stack("a", gate.code));
+    await approved(pull);
+    const tables = (await tablesAfter(Infinity)).map(({ name }) => name);
+    const forEach = (statement) => tables.map(statement).join(";");
+    await end(it.workers);
+    const comment = await queueApply(it, e, pull);
+    const copy = forEach((name) => `create table old.${name} as table ${name}`);
+    await query(it.databaseUrl, `begin isolation level repeatable read; create schema old; ${copy}; commit`);
+    await start(it.workers);
+    await answer(pull, comment);
+    await reconciled(it, e.repo, pull);
+    const [empty, fill] = [(name) => `delete from ${name}`, (name) => `insert into ${name} table old.${name}`];
+    await query(
+      it.databaseUrl,
+      `lock table ${tables.join()}; ${forEach(empty)}; ${forEach(fill)}; drop schema old cascade`,
+    );
+
+    await reconciled(it, e.repo, pull);
+    await summary(pull, "No changes");
     expect([gate.entries(), await repairedPulls(e)]).toEqual([1, [pull.number]]);
   });
 

@@ -74,6 +74,9 @@ async function intoPostgres(database: Database, fill: Fill, replace: boolean): P
     if (!replace && (await hasRecords(inside))) return inUse(location);
     await sql`drop table if exists ${sql.join(tables.map((name) => sql.table(name)))}`.execute(inside.sql);
     await fill(inside);
+    // Until PostgreSQL has statistics, its plans for the history's queries are guesses.
+    const restored = await tablesAfter(Infinity);
+    await sql`analyze ${sql.join(restored.map(({ name }) => sql.table(name)))}`.execute(inside.sql);
     return { ok: true, value: location };
   });
 }

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { DatabaseSync } from "@photostructure/sqlite";
+import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
 import { sql } from "kysely";
 import type { DatabaseAddress } from "../../config/environment/database-address.ts";
 import { DATA_FILE } from "../../config/environment/embedded-directory.ts";
@@ -88,14 +88,18 @@ async function ofPostgres<Result>(address: DatabaseAddress, read: Reader<Result>
 async function ofEmbedded<Result>(directory: string, read: Reader<Result>): Promise<Result> {
   const [path, location] = [join(directory, DATA_FILE), `the embedded database in ${directory}`];
   if (!existsSync(path)) return read({ location, migrations: [], rows: () => [] });
-  let file: InstanceType<typeof DatabaseSync> | undefined;
+  let file: DatabaseSyncInstance | undefined;
+  // An iterator does not keep its statement from the garbage collector.
+  const statements: StatementSyncInstance[] = [];
   try {
     const opened = (file = new DatabaseSync(path, { readOnly: true, timeout: BUSY_TIMEOUT_MS }));
     opened.exec("begin");
     const isUsed = opened.prepare("select 1 from sqlite_schema where name = 'migrations'").all().length > 0;
     const listed: { name: string }[] = isUsed ? opened.prepare("select name from migrations order by name").all() : [];
     function* rows(table: Table): Generator<Value[]> {
-      const all: Iterable<Record<string, Value>> = opened.prepare(selectAll(table)).iterate();
+      const statement = opened.prepare(selectAll(table));
+      statements.push(statement);
+      const all: Iterable<Record<string, Value>> = statement.iterate();
       for (const row of all) yield table.columns.map((column) => row[column] ?? null);
     }
     return await read({ location, migrations: listed.map(({ name }) => name), rows });

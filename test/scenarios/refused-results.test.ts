@@ -56,7 +56,7 @@ test("an apply's result outlasts every refusal, is reported meanwhile, and then 
   refuse = (kind) => (kind === "applied" ? [400, "{}"] : undefined);
   const comment = await pull.comment("author", "/apply");
   expect(await answer(pull, comment)).toMatch(/result was answered with status 400.*run the same version/s);
-  const { stdout } = await it.cli(["doctor"], it.github.environment);
+  const { stdout } = await it.cli(["doctor"], { ...it.github.environment, DATABASE_URL: it.databaseUrl });
   expect(stdout).toMatch(/Results from worker .* are refused/);
 
   await it.workers[0].end();

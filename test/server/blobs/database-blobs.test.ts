@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { buffer } from "node:stream/consumers";
-import { afterAll, beforeEach, describe, expect, test } from "vitest";
+import { sql } from "kysely";
+import { afterAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { DatabaseBlobs } from "../../../src/server/blobs/database-blobs.ts";
 import { CHUNK_BYTES, UPLOAD_IDLE_MS } from "../../../src/server/blobs/uploads.ts";
 import { ENGINES, testDatabase } from "../../support/databases.mjs";
@@ -115,4 +116,15 @@ describe.each(ENGINES)("on %s", async (engine) => {
     await blobs.remove([name, { kind: "log", id: "other" }]);
     expect([await read(), await read({ kind: "log", id: name.id })]).toEqual([undefined, btoa("log")]);
   });
+});
+
+test("an upload that fills the embedded database gives the room back at once", async () => {
+  const { database, remove } = await testDatabase("embedded");
+  onTestFinished(remove);
+  const blobs = new DatabaseBlobs(database);
+  await sql`pragma max_page_count = 600`.execute(database.sql);
+  await expect(blobs.put(name, randomBytes(12 * CHUNK_BYTES), kept)).rejects.toThrow("out of disk space");
+  expect(await blobs.get(name)).toBeUndefined();
+  await blobs.put(name, large(), kept);
+  expect(await blobs.get(name)).toMatchObject({ kind: "stored" });
 });

@@ -125,7 +125,7 @@ describe("a worker that is killed", () => {
     expect(run.outcomes).toEqual([]);
   });
 
-  it("has its errored state stored by a worker that was running all along", async () => {
+  it("has its errored state stored by a worker that was running all along, as soon as it can be, and before its log", async () => {
     const bench = await startBench();
     const gate = bench.gate();
     const { child } = bench.workerProcess();
@@ -136,9 +136,13 @@ describe("a worker that is killed", () => {
     await eventually(() => expect(timesAsked(run, "heartbeat")).toBeGreaterThan(beats + 10));
     expect(existsSync(directory)).toBe(true);
     bench.states.failWrites = true;
+    run.failing = ["errored-state"];
     child.kill("SIGKILL");
-    await eventually(async () => expect(String(await bench.artifacts.readErroredState(run.id))).toContain('"first"'));
     expect(await bench.outcomeOf(run)).toMatchObject({ kind: "apply-unknown", unsaved: expect.anything() });
+    expect([await bench.stored("errored-state"), await bench.artifacts.readLog(run.id)]).toEqual([[], undefined]);
+    run.failing = [];
+    await eventually(async () => expect(String(await bench.artifacts.readErroredState(run.id))).toContain('"first"'));
+    await eventually(async () => expect(await bench.artifacts.readLog(run.id)).toBeDefined());
     await eventually(() => expect(existsSync(directory)).toBe(false));
   });
 

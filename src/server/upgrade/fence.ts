@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
+import { z } from "zod";
+import { parseJson } from "../../protocol/json.ts";
 import { keyOf, movedKey, type OldKey } from "./redis-keys.ts";
 import { inTheWay } from "./refusals.ts";
 
@@ -10,8 +12,11 @@ import { inTheWay } from "./refusals.ts";
 
 const NOTICE = "The records have moved to a database. Upgrade this server.";
 /** Each of their webhooks, reconciles, claims, results and operators' commands reads this first. */
-export const REPOSITORIES = keyOf("repositories");
+const REPOSITORIES = keyOf("repositories");
 const POLL_MS = 100;
+/** A pause has to have an end. */
+const PAUSE_MS = 10 * 365 * 24 * 60 * 60 * 1000;
+const Installed = z.object({ installationId: z.int() });
 
 /** The type that the fence gives a key, by its kind. */
 const FENCE_TYPES = new Map([
@@ -39,11 +44,19 @@ async function block(redis: Redis, kind: string, ...name: string[]): Promise<voi
   }
 }
 
-/** Those that an earlier release has listed, whether or not the fence has moved the list. */
-export async function listedRepositories(redis: Redis): Promise<string[]> {
+/** By id, those that an earlier release has listed, whether or not the fence has moved the list. */
+export async function listedRepositories(redis: Redis): Promise<[id: string, json: string][]> {
   for (const key of [REPOSITORIES, movedKey(REPOSITORIES)])
-    if ((await redis.type(key)) === "hash") return redis.hkeys(key);
+    if ((await redis.type(key)) === "hash") return Object.entries(await redis.hgetall(key));
   return [];
+}
+
+/** Before each request to GitHub, an old server looks whether GitHub has asked that account to pause. */
+async function pauseRequests(redis: Redis, repositories: readonly [string, string][]): Promise<void> {
+  const installations = repositories.flatMap(([, json]) => parseJson(Installed, json)?.installationId ?? []);
+  if (installations.length === 0) return;
+  for (const account of new Set(["app", ...installations]))
+    await redis.set(keyOf("pause", account), NOTICE, "PX", PAUSE_MS);
 }
 
 /**
@@ -51,10 +64,12 @@ export async function listedRepositories(redis: Redis): Promise<string[]> {
  * write, and so fails whole. It writes to `due` among other keys, and would fail half done if that were blocked first.
  */
 export async function raiseFence(redis: Redis): Promise<void> {
-  // A sweep asks GitHub for redeliveries before it reads anything else, unless this says that it has just run.
+  // A sweep does much before it reads the repositories, unless this says that it has just run.
   await redis.set(keyOf("lock", "sweep"), NOTICE);
   await block(redis, "repositories");
-  for (const id of await listedRepositories(redis)) {
+  const repositories = await listedRepositories(redis);
+  await pauseRequests(redis, repositories);
+  for (const [id] of repositories) {
     await block(redis, "ledger", id);
     await block(redis, "audit-head", id);
   }
@@ -69,8 +84,8 @@ export function fenceStands(values: readonly (string | null)[]): boolean {
 }
 
 /**
- * A reconcile that saved its decision before the fence went up may still write it to GitHub, so no new server begins
- * until it has ended. Its job has a lock for as long as its server lives.
+ * A reconcile may have a write on its way to GitHub as the fence goes up, so no new server begins until it has ended.
+ * Its job has a lock for as long as its server lives.
  */
 export async function oldReconcilesEnded(redis: Redis, signal: AbortSignal): Promise<void> {
   for (; ; await sleep(POLL_MS, undefined, { signal })) {

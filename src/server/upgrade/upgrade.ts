@@ -78,7 +78,7 @@ export async function putRedisInOrder(services: UpgradeServices, state: ImportSt
   }
   const found = await listedRepositories(redis);
   if (found.length > 0 && state.phase !== "imported") throw twoSetsOfRecords(NEVER_IMPORTED);
-  for (const id of found) if (await hasWorkedSince(redis, id, state.changed_at)) throw twoSetsOfRecords(WORKED_SINCE);
+  for (const [id] of found) if (await hasWorkedSince(redis, id, state.changed_at)) throw twoSetsOfRecords(WORKED_SINCE);
   await raiseFence(redis);
   if (state.phase === "imported") await writeMarker(redis, done);
   if (found.length === 0) return;

@@ -59,7 +59,7 @@ describe.each(ENGINES)("into %s", (kind) => {
       .set("planlock:stored-in:log:run", "1 s3://later", "PX", HOUR_MS)
       .set("planlock:stored-in:bundle:run", "1 s3://bucket/prefix", "PX", HOUR_MS)
       .set(`planlock:swept:${ID}`, "pushed")
-      .set("planlock:pause:app", "1")
+      .set("planlock:writes:1", "1")
       .set("planlock:unknown:thing", "1")
       .set("another-program", "1")
       .exec();
@@ -90,9 +90,11 @@ describe.each(ENGINES)("into %s", (kind) => {
       "imported-into",
       `ledger:${ID}`,
       "lock:sweep",
+      `pause:${JSON.parse(SAMPLE.hashes["planlock:repositories"][ID]).installationId}`,
       "pause:app",
       "repositories",
       "unknown:thing",
+      "writes:1",
     ]);
 
     const keptAt = async (time) => {

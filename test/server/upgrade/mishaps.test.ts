@@ -46,7 +46,7 @@ async function undisturbed() {
   const [server, points] = [await newServer(old.redis), []];
   await server.upgrade(
     connection((count, _, { name, args }) => {
-      const isWrite = ["multi", "unlink"].includes(name) || (name === "set" && !/due|ledger|repos/.test(args[0]));
+      const isWrite = ["multi", "unlink"].includes(name) || (name === "set" && !/due|ledger|repos|pause/.test(args[0]));
       if (isWrite || count % STRIDE === 0) points.push(count);
     }),
   );

@@ -99,7 +99,6 @@ test("a wipe loses neither a drift check nor a merge's discovery, and a pool wit
   await it.workers[0].end();
   const inventory = it.cli(["inventory", e.fullName, "--json", "--check"]);
   await until("the check is queued", async () => (await tickets("default")) > 0);
-  await inventory;
   await e.repo.commit("main", { "notes.txt": "unrelated\n" });
   await until("the merge's discovery is queued", async () => (await tickets(MERGES_LANE)) === 1);
   const waiting = await (await newRepository(it)).open(e.stack("c", value("x", 1)));
@@ -111,6 +110,7 @@ test("a wipe loses neither a drift check nor a merge's discovery, and a pool wit
   );
   await summary(waiting, "has no worker");
   await it.workers[0].start();
+  await inventory;
   await checks(waiting, "success", "action_required");
   await until("no run is left", async () => (await it.store.activity.runs(Date.now())).length === 0);
   const { stdout } = await it.cli(["inventory", e.fullName, "--json"]);

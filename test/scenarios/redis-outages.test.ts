@@ -91,30 +91,25 @@ test("Redis wiped at each step of a pull request: it goes on, its approved plans
   expect(await otherKeys()).toEqual([]);
 });
 
-test("a wipe loses neither a drift check nor a merge's discovery, and a pool with no worker is still reported", async () => {
-  const e = await newRepository(it);
-  await e.repo.commit("main", e.stack("a", value("x", 1)));
-  const pull = await e.open(e.stack("b", value("x", 1)));
-  await checks(pull, "success", "action_required");
-  await it.workers[0].end();
-  const inventory = it.cli(["inventory", e.fullName, "--json", "--check"]);
-  await until("the check is queued", async () => (await tickets("default")) > 0);
-  await e.repo.commit("main", { "notes.txt": "unrelated\n" });
-  await until("the merge's discovery is queued", async () => (await tickets(MERGES_LANE)) === 1);
-  const waiting = await (await newRepository(it)).open(e.stack("c", value("x", 1)));
-
-  await it.redis.flushall();
-  await until(
-    "all are queued again",
-    async () => (await tickets(MERGES_LANE)) === 1 && (await tickets("default")) >= 2,
-  );
-  await summary(waiting, "has no worker");
-  await it.workers[0].start();
-  await inventory;
-  await checks(waiting, "success", "action_required");
-  await until("no run is left", async () => (await it.store.activity.runs(Date.now())).length === 0);
-  const { stdout } = await it.cli(["inventory", e.fullName, "--json"]);
-  expect(JSON.parse(stdout).stacks).toMatchObject([{ id: "a", drift: { verdict: expect.anything() } }]);
+test("a wipe loses neither a drift check's run nor a merge's, and a pool with no worker is still reported", async () => {
+  const [e, scheduled] = [await newRepository(it), await newRepository(it)];
+  await checks(await e.open(e.stack("a", value("x", 1))), "success", "action_required");
+  const waiting = () => it.store.activity.runs(Date.now());
+  const allAreQueued = async () => (await tickets(MERGES_LANE)) === 1 && (await tickets("default")) >= 2;
+  it.workers[0].signal("SIGSTOP");
+  try {
+    await e.repo.commit("main", { "notes.txt": "unrelated\n" });
+    await scheduled.repo.commit("main", { "planlock.yml": 'drift: "0 6 1 1 *"\n' });
+    const pull = await (await newRepository(it)).open({ "notes.txt": "none\n" });
+    const kinds = async () => new Set((await waiting()).map(({ subject }) => subject.kind)).size;
+    await until("each kind of subject has a run queued", async () => (await kinds()) === 3 && allAreQueued());
+    await it.redis.flushall();
+    await until("all are queued again", allAreQueued);
+    await summary(pull, "has no worker");
+  } finally {
+    it.workers[0].signal("SIGCONT");
+  }
+  await until("no run is left", async () => (await waiting()).length === 0);
 });
 
 const OUTAGES = {

@@ -100,9 +100,15 @@ export class RunQueue {
         data: ticket,
         opts: { jobId: jobIdOf(ticket), priority, removeOnComplete: true, removeOnFail: true },
       }));
-    if (jobs.length === 0) return true;
-    this.refusal = await queue.addBulk(jobs).then(() => undefined, messageOf);
-    return this.refusal === undefined;
+    try {
+      if (jobs.length > 0) await queue.addBulk(jobs);
+      this.refusal = undefined;
+      return true;
+    } catch (error) {
+      // The connection reports its own outages.
+      if (this.#redis.status === "ready") this.refusal = messageOf(error);
+      return false;
+    }
   }
 
   #queue(pool: string): Queue<Ticket> {

@@ -5,6 +5,7 @@ import { operatorToken } from "../../../dist/src/config/environment/keyring.js";
 import { newRepository } from "../../support/repository.mjs";
 import { install, until } from "../../support/installation.mjs";
 import { summaryOf } from "../../support/people.mjs";
+import { startBalancer } from "./balancer.mjs";
 import { takeToMerge } from "./engineer.mjs";
 import { Havoc } from "./havoc.mjs";
 import { losses } from "./losses.mjs";
@@ -25,7 +26,9 @@ const random = () => createHash("sha256").update(`${values.seed} ${draws++}`).di
 const pick = (choices) => choices[Math.floor(random() * choices.length)];
 
 const env = { PLANLOCK_LEASE_SECONDS: "5", PLANLOCK_SWEEP_SECONDS: "5", PLANLOCK_GITHUB_TIMEOUT_SECONDS: "10" };
-const it = await install({ servers: 2, workers: 3, concurrency: 1, database: "own-postgres", env });
+const it = await install({ servers: 2, workers: 0, concurrency: 1, database: "own-postgres", env });
+const balanced = { PLANLOCK_URL: await startBalancer(it.urls) };
+await Promise.all([1, 2, 3].map(() => it.addWorker(balanced)));
 const startedAt = Date.now();
 const project = await newRepository(it, { "planlock.yml": "max_destroy: 1\n" });
 await project.repo.commit("main", Object.assign({}, ...STACKS.map((stack) => project.stack(stack))));

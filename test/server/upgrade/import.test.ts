@@ -81,7 +81,7 @@ describe.each(ENGINES)("into %s", (kind) => {
     const due = database.sql.selectFrom("schedule").select("due_at").where("subject", "=", `${ID}:pull:2`);
     expect(await due.execute()).toEqual([{ due_at: now + HOUR_MS + 1 }]);
     expect((await blobIn(server, "errored-state", "run")).equals(state)).toBe(true);
-    expect(String(await blobIn(server, "log", "run"))).toBe("sealed");
+    expect(await blobIn(server, "log", "run")).toEqual(Buffer.from("sealed"));
     expect(await blobIn(server, "bundle", "run")).toEqual({ kind: "noted", location: "s3://bucket/prefix" });
     expect(Object.keys(await snapshot(redis)).map((key) => key.replace("planlock:", ""))).toEqual([
       "another-program",

@@ -85,7 +85,9 @@ test("with Redis wiped anywhere, no server starts on a part of the records, and 
   const endings = new Set();
   for (const point of points) {
     const server = await fresh();
-    const wiping = connection((count, send) => (count === point && void send(new Redis.Command("flushall"))) || true);
+    const wiping = connection((count, send) => {
+      if (count === point) void send(new Redis.Command("flushall"));
+    });
     await server.upgrade(wiping).catch(() => {});
     const ending = await server.upgrade().then(
       ({ phase }) => phase,

@@ -51,7 +51,9 @@ export function useRedis() {
     holder.redis = new Redis(holder.server.url).on("error", () => {});
     await holder.redis.config("SET", "appendfsync", "no");
   });
-  beforeEach(async () => void (await holder.redis.flushall()));
+  beforeEach(async () => {
+    await holder.redis.flushall();
+  });
   afterAll(async () => {
     holder.redis.disconnect();
     await holder.server.stop();

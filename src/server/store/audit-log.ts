@@ -3,6 +3,7 @@ import { sha256, type ChainKeys, type Extent } from "../../protocol/audit/chain.
 import { ChainCheck, type Fault } from "../../protocol/audit/chain-check.ts";
 import type { PageCursor } from "../../protocol/operator-api/replies.ts";
 import { inBatches, type Database } from "../database/database.ts";
+import { inIndexOrder } from "../database/in-index-order.ts";
 import { expiredCuts, guessEnds } from "./audit-ends.ts";
 import { AuditHistory } from "./audit-history.ts";
 import { indexLines } from "./audit-index.ts";
@@ -69,7 +70,9 @@ export class AuditLog {
   }
 
   page(repositoryId: number, from?: PageCursor): Promise<Page> {
-    return from ? laterPage(this.#database, repositoryId, from) : firstPage(this.#database, repositoryId, PAGE_SIZE);
+    return inIndexOrder(this.#database, (inside) =>
+      from ? laterPage(inside, repositoryId, from) : firstPage(inside, repositoryId, PAGE_SIZE),
+    );
   }
 
   /** Every line is to be given to `check`. */

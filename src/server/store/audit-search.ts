@@ -3,8 +3,8 @@ import type { Database } from "../database/database.ts";
 import { after, overlap, through, type Order, type Range } from "./audit-ranges.ts";
 import type { StackSet } from "./audit-stacks.ts";
 
-/** Looking one stack up costs about as much as reading this many rows of an index. */
-const ROWS_PER_LOOKUP = 4;
+/** A list of so few stacks is quicker to test than their mask. */
+const LISTED_AT_MOST = 8;
 
 export interface Search {
   repositoryId: number;
@@ -15,6 +15,17 @@ export interface Search {
   since: number | undefined;
   before: number | undefined;
   order: Order;
+}
+
+interface Place {
+  key: number;
+  id?: number;
+  position: number;
+}
+
+function listed(keys: readonly number[]): RawBuilder<unknown> {
+  const rows = sql.join(keys.map((key) => sql`(cast(${key} as bigint))`));
+  return sql`(select column1 as key from (values ${rows}) as given) as keys`;
 }
 
 /**
@@ -34,93 +45,87 @@ export class IndexSearch {
 
   /** The first `limit` matches in the range. */
   async find(range: Range, limit: number): Promise<number[]> {
-    const { keys, column, order } = this.#search;
-    const firsts = keys.map(
-      (key, index) =>
-        sql`select ${sql.lit(index)} as id, (select position ${this.#rows(column, key, range)} limit 1) as position`,
+    const { keys, column, stacks, order } = this.#search;
+    if (stacks === undefined || column === "by_pull") return this.#readInOrder(() => range, limit);
+    // Matches that are close together are found soonest by reading in order. But once a key has given as many rows as
+    // there are stacks, it is cheaper to look each stack up.
+    const ends = await this.#places(
+      sql`select key, ${this.#nth(column, range, stacks.ids.length)} from ${listed(keys)}`,
     );
-    let found: number[] = [];
-    for (const first of this.#sorted(await this.#pairs(sql.join(firsts, sql` union all `)))) {
-      const open = overlap(range, through(found[limit - 1], order));
-      const key = keys[first.id];
-      if (key === undefined || first.position < open.low || first.position > open.high) break;
-      const more = await this.#ofKey(key, open, limit);
-      found = [...new Set([...found, ...more])].toSorted((one, other) => this.#compare(one, other)).slice(0, limit);
-    }
-    return found;
+    const crowded = ends.map(({ key }) => key);
+    const end = ends[0]?.position;
+    const window = overlap(range, through(end, order));
+    const near = await this.#readInOrder((key) => (crowded.includes(key) ? window : range), limit);
+    const rest = overlap(overlap(range, after(end, order)), through(near[limit - 1], order));
+    if (end === undefined || rest.low > rest.high) return near;
+    const all = [...near, ...(await this.#lookUpStacks(crowded, rest, limit))];
+    return [...new Set(all)].toSorted((one, other) => (order === "newest" ? other - one : one - other)).slice(0, limit);
   }
 
-  /** Matches that are close together are found soonest by reading in order, and the others stack by stack. */
-  async #ofKey(key: number, range: Range, limit: number): Promise<number[]> {
-    const { column, stacks, order } = this.#search;
-    if (stacks === undefined || column === "by_pull")
-      return this.#positions(sql`select position ${this.#rows(column, key, range, this.#among("stack"))}`, limit);
-    if (stacks.ids.length <= limit) return this.#ofFewStacks(key, stacks.ids, range, limit);
-    const edge = sql`select position ${this.#rows(column, key, range)}`;
-    const [last] = await this.#positions(edge, 1, stacks.ids.length * ROWS_PER_LOOKUP);
-    const window = this.#rows(column, key, overlap(range, through(last, order)), this.#among("stack"));
-    const near = await this.#positions(sql`select position ${window}`, limit);
-    if (near.length === limit || last === undefined) return near;
-    return [...near, ...(await this.#ofManyStacks(key, overlap(range, after(last, order)), limit - near.length))];
+  #readInOrder(rangeOf: (key: number) => Range, limit: number): Promise<number[]> {
+    const { keys, column } = this.#search;
+    const ofEach = keys.map((key) => {
+      const rows = this.#rows(sql`${sql.ref(column)} = ${key} and ${this.#among("stack")}`, rangeOf(key));
+      return sql`select position from (select position ${rows} limit ${limit}) as firsts`;
+    });
+    return this.#positions(sql`${sql.join(ofEach, sql` union all `)} ${this.#inOrder} limit ${limit}`);
   }
 
-  /** Only the stacks whose first matches are earliest in the order can be on the page. */
-  async #ofManyStacks(key: number, range: Range, limit: number): Promise<number[]> {
+  /** Only the stacks whose first matches come first can be on the page, and it ends where one alone would fill it. */
+  async #lookUpStacks(keys: readonly number[], range: Range, limit: number): Promise<number[]> {
     const { repositoryId, order } = this.#search;
-    const firsts = await this.#pairs(sql`
-      select id, (select position ${this.#rows("by_stack", key, range, sql`stack = id`)} limit 1) as position
-      from audit_stacks where repository_id = ${repositoryId} and ${this.#among("id")}
-      and last_position >= ${range.low} and first_position <= ${range.high} ${this.#inOrder} nulls last limit ${limit}`);
-    const ids = firsts.map(({ id }) => id);
-    return this.#ofFewStacks(key, ids, overlap(range, through(firsts[limit - 1]?.position, order)), limit);
+    const nthOfEach = (nth: number, within: Range, among: RawBuilder<unknown>, most: number): Promise<Place[]> => {
+      const stacks = sql`select id from audit_stacks where repository_id = ${repositoryId} and ${among}
+        and last_position >= ${within.low} and first_position <= ${within.high}`;
+      const position = this.#nth("by_stack", within, nth);
+      return this.#places(sql`select key, id, ${position} from (${stacks}) as stacks cross join ${listed(keys)}`, most);
+    };
+    const firsts = await nthOfEach(1, range, this.#among("id"), limit);
+    if (firsts.length === 0) return [];
+    const ids = sql.join([...new Set(firsts.map(({ id }) => id))]);
+    const likely = overlap(range, through(firsts[limit - 1]?.position, order));
+    const [full] = await nthOfEach(limit, likely, sql`id in (${ids})`, 1);
+    const chosen = sql`by_stack in (${sql.join(keys)}) and stack in (${ids})`;
+    const rows = this.#rows(chosen, overlap(likely, through(full?.position, order)));
+    return this.#positions(sql`select position ${rows} limit ${limit}`);
   }
 
-  async #ofFewStacks(key: number, ids: readonly number[], range: Range, limit: number): Promise<number[]> {
-    if (ids.length === 0) return [];
-    const [ofStack, listed] = [this.#rows("by_stack", key, range, sql`stack = id`), sql.join(ids)];
-    // No page reaches past the place where one stack alone would fill it.
-    const [full] = await this.#pairs(sql`
-      select id, (select position ${ofStack} limit 1 offset ${limit - 1}) as position from audit_stacks
-      where repository_id = ${this.#search.repositoryId} and id in (${listed}) ${this.#inOrder} nulls last limit 1`);
-    const near = overlap(range, through(full?.position, this.#search.order));
-    return this.#positions(sql`select position ${this.#rows("by_stack", key, near, sql`stack in (${listed})`)}`, limit);
+  /** For a query whose rows have a `key`, and with `by_stack` a stack's `id`. */
+  #nth(column: "by_kind" | "by_stack", range: Range, nth: number): RawBuilder<unknown> {
+    const rows = this.#rows(column === "by_kind" ? sql`by_kind = key` : sql`by_stack = key and stack = id`, range);
+    return sql`(select position ${rows} limit 1 offset ${nth - 1}) as position`;
   }
 
-  #rows(column: Search["column"] | "by_stack", key: number, { low, high }: Range, also?: RawBuilder<unknown>) {
+  #rows(chosen: RawBuilder<unknown>, { low, high }: Range): RawBuilder<unknown> {
     const { since, before } = this.#search;
     const conditions = [
-      sql`${sql.ref(column)} = ${key} and position between ${low} and ${high}`,
+      sql`${chosen} and position between ${low} and ${high}`,
       ...(since === undefined ? [] : [sql`at >= ${since}`]),
       ...(before === undefined ? [] : [sql`at < ${before}`]),
-      ...(also === undefined ? [] : [also]),
     ];
     return sql`from audit_index where ${sql.join(conditions, sql` and `)} ${this.#inOrder}`;
   }
 
   /** The mask is one parameter, however many stacks are in it. */
-  #among(column: "stack" | "id"): RawBuilder<unknown> | undefined {
+  #among(column: "stack" | "id"): RawBuilder<unknown> {
     const { stacks } = this.#search;
-    if (stacks === undefined) return undefined;
+    if (stacks === undefined) return sql`true`;
+    if (stacks.ids.length <= LISTED_AT_MOST) return sql`${sql.ref(column)} in (${sql.join(stacks.ids)})`;
     const mask = sql`cast(${stacks.mask} as ${sql.raw(this.#database.engine.kind === "postgres" ? "bytea" : "blob")})`;
     return sql`substr(${mask}, cast(${sql.ref(column)} as integer), 1) = ${Buffer.of(1)}`;
   }
 
-  /** PostgreSQL cannot see a subquery's number, so it reads in order even while its statistics expect few rows. */
-  async #positions(query: RawBuilder<unknown>, limit: number, offset = 0): Promise<number[]> {
-    const limited = sql<{ position: number }>`${query} limit (select cast(${limit} as integer)) offset ${offset}`;
-    return (await limited.execute(this.#database.sql)).rows.map(({ position }) => position);
+  async #positions(query: RawBuilder<unknown>): Promise<number[]> {
+    const { rows } = await sql<{ position: number }>`${query}`.execute(this.#database.sql);
+    return rows.map(({ position }) => position);
   }
 
-  async #pairs(query: RawBuilder<unknown>): Promise<{ id: number; position: number }[]> {
-    const { rows } = await sql<{ id: number; position: number | null }>`${query}`.execute(this.#database.sql);
-    return rows.flatMap(({ id, position }) => (position === null ? [] : [{ id, position }]));
-  }
-
-  #sorted<Row extends { position: number }>(rows: readonly Row[]): Row[] {
-    return rows.toSorted((one, other) => this.#compare(one.position, other.position));
-  }
-
-  #compare(one: number, other: number): number {
-    return this.#search.order === "newest" ? other - one : one - other;
+  /** In order, without the rows that have no position. */
+  async #places(query: RawBuilder<unknown>, most = this.#search.keys.length): Promise<Place[]> {
+    const sorted = sql<
+      Omit<Place, "position"> & { position: number | null }
+    >`${query} ${this.#inOrder} nulls last limit ${most}`;
+    const { rows } = await sorted.execute(this.#database.sql);
+    return rows.flatMap(({ position, ...place }) => (position === null ? [] : [{ ...place, position }]));
   }
 }

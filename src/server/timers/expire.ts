@@ -1,4 +1,5 @@
 import { messageOf } from "../../domain/text/text.ts";
+import { DatabaseFault } from "../database/faults.ts";
 import { releaseFreePages } from "../database/free-pages.ts";
 import type { Services } from "../services.ts";
 import { keepEvidenceLogs } from "./retention.ts";
@@ -16,6 +17,7 @@ export async function trimAuditLogs(
       if (fault !== undefined)
         log.warn({ repository, reason: fault.summary }, "The audit log does not verify. Run `planlock audit verify`.");
     } catch (error) {
+      if (error instanceof DatabaseFault && error.kind === "unreachable") throw error;
       log.warn({ repository, reason: messageOf(error) }, "The audit log could not be trimmed.");
     }
   }

@@ -1,5 +1,6 @@
 import { groupBy } from "../../domain/collections/group-by.ts";
 import { messageOf } from "../../domain/text/text.ts";
+import { DatabaseFault } from "../database/faults.ts";
 import { failedDeliveries, redeliver, type Delivery } from "../github/accounts/deliveries.ts";
 import { installationIds } from "../github/accounts/installations.ts";
 import type { Services } from "../services.ts";
@@ -46,7 +47,8 @@ export async function sweep(services: Services, early = false): Promise<void> {
       await work();
       return true;
     } catch (error) {
-      log.warn(
+      // The database's health has logged its own faults.
+      log[error instanceof DatabaseFault ? "debug" : "warn"](
         { ...about, part, reason: messageOf(error) },
         "A sweep failed in part, and is repeated in the next period.",
       );

@@ -26,10 +26,10 @@ async function isNew(address: DatabaseAddress): Promise<boolean> {
 
 function pairedElsewhere(other: Note, own: Note): Problem {
   return {
-    summary: `The Planlock that uses this Redis keeps its records in ${other.location}, and ${own.location} lacks them.`,
+    summary: `The Planlock that uses this Redis keeps its records in ${other.location}, and not in ${own.location}.`,
     remedy:
       "Set `DATABASE_URL` to where they are, or restore a backup with `planlock restore`. Several machines need one " +
-      "PostgreSQL, and a container needs that or a volume at `PLANLOCK_DATA_DIR`. To go on without those records, " +
+      "PostgreSQL, and a container needs that or a volume at `PLANLOCK_DATA_DIR`. If this database is the right one, " +
       `stop the other Planlock, and delete the Redis key ${code(KEY)}.`,
   };
 }

@@ -295,6 +295,13 @@ test("workers are judged by what they tell, and a worker's own machine by trying
   expect((await doctor()).workers).toEqual(like(/^failed: Pool `default` has no worker/, /^failed: .* reject the key/));
   await odd.end();
 
+  const earlier = { v: 1, id: "old", name: "old:1", pool: "default", standing: "serving", concurrency: 1, busy: 0 };
+  const facts = { sandbox: "user", version: "0.1.0", binaries: [], storage: "Redis", startedAt: 0 };
+  await it.redis.set("planlock:worker:old", JSON.stringify({ ...earlier, ...facts }), "PX", 60_000);
+  await it.redis.sadd("planlock:workers", "old");
+  const { workers, storage } = await doctor();
+  expect([...workers, ...storage]).toEqual(like(/^failed: Pool/, /^warning: An earlier release runs on/, /^passed/));
+
   await mkdir(bare);
   await symlink(which("tofu", process.env.PATH!)!, join(bare, "tofu"));
   await writeFile(PLANLOCK_CONFIG, "sandbox: bubblewrap");
@@ -304,4 +311,21 @@ test("workers are judged by what they tell, and a worker's own machine by trying
   expect(stdout).toMatch(/Database\n {2}not checked +A worker has no way to the database/);
   expect(stdout).toMatch(/Binaries\n {2}FAILED +Git is missing on this machine\.\n +→ Install 2\.38/);
   expect(stdout).toMatch(/Sandbox\n {2}FAILED +`bwrap` is not installed/);
+});
+
+test("from a worker's settings, the server tells of the stores that it cannot use", async () => {
+  const fromWorker = async (overrides = {}) => {
+    const report = await examine({ ...it.workers[0].env, ...overrides }, undefined, inspectMachine);
+    return report.flatMap(([, findings]) => findings.map(({ status, summary }) => `${status}: ${summary}`)).join("\n");
+  };
+  const readiness = async () => (await fetch(`${it.urls[0]}/readyz`)).text();
+  it.killRedis();
+  await until("the server misses Redis", async () => (await readiness()).includes("Redis"));
+  expect(await fromWorker({ DATABASE_URL: it.databaseUrl })).toMatch(
+    /failed: The server .* takes webhooks, but reports: .*Redis[^]*warning: This worker has `DATABASE_URL`/,
+  );
+  await it.restartRedis();
+  await sql`insert into migrations values ('999-later', '')`.execute(it.database.sql);
+  await until("the server is not ready", async () => !(await readiness()).startsWith("ok"));
+  expect(await fromWorker()).toMatch(/failed: The server .* is not ready: The database belongs to a newer release/);
 });

@@ -14,7 +14,9 @@ interface DoctorOptions extends JsonOption {
 export function register(program: Command): void {
   program
     .command("doctor [owner/repo]")
-    .description("check the App, branch protection, Redis, storage and workers; exits 1 when a check fails")
+    .description(
+      "check the App, branch protection, the database, Redis, storage and workers; exits 1 when a check fails",
+    )
     .option("--json", "print JSON", false)
     .option("--live", "instead, try what Planlock assumes of GitHub, with a throwaway pull request in that repository")
     .option(

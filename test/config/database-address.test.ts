@@ -42,7 +42,7 @@ test("libpq's variables fill in what the address leaves out, and no address mean
 });
 
 test("any password arrives whole, encoded or not, and is in nothing that is shown", () => {
-  const unit = fc.constantFrom(..."@/?#:&=,[]\\ +'\"ä9x");
+  const unit = fc.constantFrom(..."@/?#:&=,[]\\ +'\"ä9x".split(""));
   fc.assert(
     fc.property(fc.string({ unit, minLength: 1 }), fc.boolean(), fc.boolean(), (password, encoded, withQuery) => {
       const written = encoded ? encodeURIComponent(password) : password;

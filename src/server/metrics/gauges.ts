@@ -87,7 +87,7 @@ export async function readGauges(services: Services, isPrepared: boolean): Promi
   ]);
   const works = records !== undefined && trouble === undefined;
   gauge("planlock_database_up", "Whether this server can read and write the records.").set(Number(works));
-  gauge("planlock_redis_up", "Whether this server can use Redis.").set(Number(workers !== undefined));
+  gauge("planlock_redis_up", "Whether Redis answers this server.").set(Number(workers !== undefined));
 
   const inUse = [...(records?.runs ?? []), ...(workers ?? [])];
   const pools = [...new Set([DEFAULT_POOL, ...inUse.map(({ pool }) => pool)])];

@@ -91,7 +91,11 @@ test("when the file gains another App meanwhile, both Apps' credentials survive"
   const { exitCode, stderr } = await run.child;
   const spare = /kept in `.*\/(.*?)`/.exec(stderr)![1];
   expect([exitCode, await settings(), await modeOf(join(cwd, spare))]).toEqual([1, { APP_ID: "7" }, 0o600]);
-  const rescued = serverSettings({ ...(await settings(spare)), REDIS_URL: "redis://localhost" });
+  const rescued = serverSettings({
+    ...(await settings(spare)),
+    DATABASE_URL: "file:database",
+    REDIS_URL: "redis://localhost",
+  });
   expect(rescued).toMatchObject({ ok: true, value: { console: { url: "http://localhost:3000" } } });
 });
 

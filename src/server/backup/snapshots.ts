@@ -106,6 +106,8 @@ async function ofEmbedded<Result>(directory: string, read: Reader<Result>): Prom
   } catch (error) {
     throw sqliteFault(error, path) ?? error;
   } finally {
+    // Closing alone keeps the snapshot until its statements have been collected.
+    if (file?.isTransaction) file.exec("rollback");
     file?.close();
   }
 }

@@ -44,5 +44,6 @@ export async function queuedPlans({ store }, repo, pull, count) {
   return (await until("the plans are queued", queued, 300_000)).map(({ id }) => ({
     ticket: { v: 1, subject, runId: id },
     lease: randomBytes(16).toString("hex"),
+    protocol: 2,
   }));
 }

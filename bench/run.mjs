@@ -6,6 +6,7 @@ import { claims } from "./cases/claims.mjs";
 import { fairness } from "./cases/fairness.mjs";
 import { manyFiles } from "./cases/files.mjs";
 import { awsStack, manyResources } from "./cases/heavy.mjs";
+import { history } from "./cases/history.mjs";
 import { idle, merges } from "./cases/requests.mjs";
 import { serverAlone } from "./cases/server.mjs";
 import { fiftyStacks, fiveHundredStacks, oneStack } from "./cases/stacks.mjs";
@@ -28,9 +29,10 @@ const CASES = {
   idle,
   server: serverAlone,
   claims,
+  history,
 };
-/** The case aws installs 1.3 GB, so it runs only when it is named. */
-const USUAL = Object.keys(CASES).filter((name) => name !== "aws");
+/** These run only when they are named: aws installs 1.3 GB, and history writes two million entries. */
+const USUAL = Object.keys(CASES).filter((name) => name !== "aws" && name !== "history");
 
 function refuse(reason) {
   console.error(`${reason}\nUsage: npm run bench -- [CASE...] [--runs N] [--profile DIRECTORY]`);

@@ -53,6 +53,7 @@ describe.each(ENGINES)("%s", (kind) => {
     });
     // The first server fetches only the row that the other wrote.
     costs.catchUp = (await costOf(() => pull.record())).filter(({ text }) => text.includes('"json"'));
+    await pull.decide();
     costs.idle = await costOf(() => pull.decide());
     return costs;
   }

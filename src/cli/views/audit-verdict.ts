@@ -3,13 +3,13 @@ import { formatPosition, ORIGIN } from "../../protocol/audit/chain.ts";
 import { printJson, refuse } from "../shared/output.ts";
 
 function describe({ head, entries }: ChainCheck): string {
-  if (head === undefined) return "The log is empty: nothing has happened yet, or Redis was wiped.";
+  if (head === undefined) return "The log is empty: nothing has happened yet, or the database was emptied.";
   const begun = new Date(head.begunAt).toISOString();
   return [
     `The log of repository ${head.repositoryId}, begun ${begun}, verifies. Entries: ${entries}.`,
     ...(head.trimmed.seq > 0 ? [`Retention has removed those up to entry ${head.trimmed.seq}.`] : []),
     `Head: ${formatPosition(head.last)}`,
-    "Note the head outside Redis, and give it to `--head` next time: only that shows a wipe or a rollback.",
+    "Note the head outside the database, and give it to `--head` next time: only that shows a wipe or a rollback.",
   ].join("\n");
 }
 
@@ -25,7 +25,7 @@ export function printVerdict(check: ChainCheck, { file, json }: { file?: string;
   if (verified) return 0;
   const remedy =
     file === undefined
-      ? "Compare it with an earlier export, and find out who can write to Redis."
+      ? "Compare it with an earlier export, and find out who can write to the database."
       : "Only an unchanged `planlock audit export` verifies, with the key that signed its head in PLANLOCK_KEY.";
   return refuse([
     ...faults.map(({ line, summary }) => ({ summary, remedy: "", ...(file !== undefined && { file, line }) })),

@@ -18,7 +18,7 @@ function freezeOf({ name, reason, stacks, forMs }: Extract<FreezeRequest, { kind
   return { name, reason, stacks, when: { kind: "dated", from: now, until: forMs === null ? null : now + forMs } };
 }
 
-/** Setting one needs no answer from GitHub, unless Redis has no holds for the repository yet. */
+/** Setting one needs no answer from GitHub, unless the database has no holds for the repository yet. */
 export function freezeRoutes(services: Services): Hono {
   const { store } = services;
   const path = "/repos/:owner/:repo/freezes";

@@ -16,7 +16,7 @@ import {
   value,
 } from "../../support/scenario.ts";
 
-const installation = useInstallation({ console: true, env: { PLANLOCK_ACCESS_SECONDS: "0.1" } });
+const installation = useInstallation({ database: "postgres", console: true, env: { PLANLOCK_ACCESS_SECONDS: "0.1" } });
 const manual = { redirect: "manual" };
 
 function pathsFor(fullName, planId, access = ["signed-in", "read", "write"]) {
@@ -148,6 +148,7 @@ test("without OAuth settings the console is off, also for someone who is signed 
   const server = new Program(["server"], env, "is listening");
   installation.servers.push(server);
   await server.start();
+  await until("it is ready", async () => (await fetch(`http://127.0.0.1:${env.PORT}/readyz`)).ok);
   const visitor = { get: (path) => fetch(`http://127.0.0.1:${env.PORT}${path}`, { ...manual, headers: { cookie } }) };
   const { statuses, text } = await answers(visitor, [...pathsFor(fullName, "0123456789ab"), "/auth/login"]);
   expect([statuses, text.includes("The console is off")]).toEqual([[404], true]);

@@ -130,7 +130,7 @@ async function oldBackupIsRepaired(it, { backUp, restore }): Promise<void> {
   await planlock(it, ["freeze", e.fullName, "--lift"]);
   expect(await command(idle, "author", `/apply --plan ${idlePlan}`)).toContain("Applied 1 stack");
   expect([first.entries(), second.entries()]).toEqual([1, 1]);
-  expect(await repairedPulls(e)).toEqual([...pulls, overtaken].map(({ number }) => number).toSorted());
+  expect(await repairedPulls(e)).toEqual([queued, unlocked, overtaken, landed, holder].map(({ number }) => number));
   await planlock(it, ["audit", "verify", e.fullName]);
 }
 

@@ -72,8 +72,9 @@ export function readHoldMarker(keys: Keyring, holder: Holder, comment: string): 
   const content = version === "1" || version === "2" ? unpack(version, payload) : undefined;
   if (content !== undefined && verify(keys, "hold-marker", signed(version, holder, payload), signature))
     return { ...content, intact: true };
-  const marks = (content?.marks ?? []).map(({ run: _, ...mark }): Mark => ({
+  const marks = (content?.marks ?? []).map((mark): Mark => ({
     ...mark,
+    run: undefined,
     code: null,
     takenAt: 0,
     phase: "applying",

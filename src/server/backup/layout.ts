@@ -18,7 +18,7 @@ export function migrationsFrom(start: number, end?: number): Migration[] {
   return Object.values(MIGRATIONS).slice(start, end);
 }
 
-function inMemory(): { scratch: Kysely<unknown>; close(): void } {
+function inMemory(): { scratch: Kysely<unknown>; close: () => void } {
   const memory = new DatabaseSync(":memory:");
   const connection: Connection = {
     query: async (text, parameters) => ({ rows: memory.prepare(text).all(...parameters), changed: 0 }),

@@ -25,7 +25,7 @@ export function onlyAsked(facts, asked) {
   return { ...facts, reviews, ...(!rulesMatter && unread) };
 }
 
-function copyOfDatabase({ pullRecords, inboxes, repoRecord, forgotten, stamps, verdicts }) {
+function copyOfDatabase({ pullRecords, inboxes, repoRecord, forgotten, stamps }, verdicts) {
   const maps = { pullRecords: new Map(pullRecords), inboxes: new Map(inboxes), verdicts: new Map(verdicts) };
   return { ...maps, repoRecord, forgotten: new Set(forgotten), stamps: new Set(stamps) };
 }
@@ -81,12 +81,12 @@ export class Simulation {
   }
 
   backUp() {
-    if (this.world.restores) this.backups.push(copyOfDatabase({ ...this, verdicts: this.promises.verdicts }));
+    if (this.world.restores) this.backups.push(copyOfDatabase(this, this.promises.verdicts));
   }
 
   /** As a server does before its first decision, on a database that may or may not have gone back. */
   restore(backup) {
-    const { verdicts, ...database } = copyOfDatabase(backup);
+    const { verdicts, ...database } = copyOfDatabase(backup, backup.verdicts);
     Object.assign(this, database);
     this.promises.restored(verdicts);
     const behind = this.world.pulls

@@ -210,3 +210,11 @@ test("an embedded database is not replaced under a server, and a damaged one onl
   expect(await restore(target.address, file, { replace: true })).toMatchObject({ ok: true });
   expect(await target.contents()).toEqual(await source.contents());
 });
+
+/** The sample is never edited. If this fails, the format or a migration that has been released has changed. */
+test("a backup of format 1 opens", async () => {
+  const [target, file] = [await newDatabase("embedded"), newFile()];
+  await writeFile(file, gzipSync(await readFile("test/server/backup/format-1.txt")));
+  expect(await restore(target.address, file, { replace: false })).toMatchObject({ ok: true });
+  expect(await target.contents()).toMatchObject({ blob_uploads: ['["u",null]'], blob_chunks: ['["u",0,"00ff"]'] });
+});

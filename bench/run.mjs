@@ -29,10 +29,11 @@ const CASES = {
   idle,
   server: serverAlone,
   claims,
-  history,
+  history: (options) => history(options, "embedded"),
+  "history-postgres": (options) => history(options, "postgres"),
 };
-/** These run only when they are named: aws installs 1.3 GB, and history writes two million entries. */
-const USUAL = Object.keys(CASES).filter((name) => name !== "aws" && name !== "history");
+/** These run only when they are named: aws installs 1.3 GB, and each history writes a million entries. */
+const USUAL = Object.keys(CASES).filter((name) => name !== "aws" && !name.startsWith("history"));
 
 function refuse(reason) {
   console.error(`${reason}\nUsage: npm run bench -- [CASE...] [--runs N] [--profile DIRECTORY]`);

@@ -21,12 +21,13 @@ async function timePage(it, path) {
   return { path, ms: performance.now() - began, rows: (page.applies ?? page.events).length };
 }
 
-function onDatabase(options, database) {
+export function history(options, database) {
   const play = async (it) => {
     const log = { entries: ENTRIES, from: Date.now() - YEAR_MS, to: Date.now() };
     await it.servers[0].end();
     await it.store.repositories.remember(REPOSITORY);
     await fillHistory(it.store.audit, REPOSITORY.id, log);
+    console.log(`  ${ENTRIES} entries are written`);
     await it.servers[0].start();
     await it.serversReady();
 
@@ -62,8 +63,4 @@ function onDatabase(options, database) {
     ];
   };
   return onStage(options, play, { database });
-}
-
-export async function history(options) {
-  return [...(await onDatabase(options, "embedded")), ...(await onDatabase(options, "postgres"))];
 }

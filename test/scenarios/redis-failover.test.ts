@@ -57,16 +57,18 @@ beforeAll(async () => {
     NODE_EXTRA_CA_CERTS: join(directory, "ca.pem"),
     PLANLOCK_LEASE_SECONDS: "6",
   };
-  it = await install({ workers: 0, env });
-  firstServer = await startPrivateRedis({ directory: join(directory, "redis") });
-  [first, second] = [new Redis(firstServer.url), it.redis];
-  for (const redis of [first, second]) {
+  async function configured(redis) {
     await redis.acl("SETUSER", "default", `>${PASSWORD}`);
     await redis.config("SET", "masterauth", PASSWORD);
     await redis.config("SET", "repl-diskless-sync-delay", 0);
+    return redis;
   }
-  await follow(second, first);
+  firstServer = await startPrivateRedis({ directory: join(directory, "redis") });
+  first = await configured(new Redis(firstServer.url));
   target = first;
+  it = await install({ workers: 0, env });
+  second = await configured(it.redis);
+  await follow(second, first);
   await it.addWorker();
 });
 

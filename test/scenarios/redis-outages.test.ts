@@ -64,7 +64,7 @@ test("Redis wiped at each step of a pull request: it goes on, its approved plans
   gate.open();
   await approved(pull);
   await summary(pull, "2 stacks ready to apply");
-  const plans = ["a", "b"].map((stack) => planIdOf(pull, stack));
+  const plans: string[] = ["a", "b"].map((stack) => planIdOf(pull, stack));
 
   await wipe();
   const comment = await pull.comment("author", "/apply");

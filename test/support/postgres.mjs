@@ -43,7 +43,8 @@ export async function startPostgres({ directory: given, settings = {} } = {}) {
   const [password, port] = [randomBytes(12).toString("hex"), await freePort()];
   await writeFile(passwordFile, password);
   const options = ["--no-sync", "--encoding=UTF8", "--locale=C", "--username=planlock", "--auth=scram-sha-256"];
-  await execa(...asUser("initdb", ...options, `--pwfile=${passwordFile}`, data));
+  const [program, args] = asUser("initdb", ...options, `--pwfile=${passwordFile}`, data);
+  await execa(String(program), [...args]);
   const url = `postgres://planlock:${password}@127.0.0.1:${port}/postgres`;
   const all = { port, listen_addresses: "127.0.0.1", unix_socket_directories: "", max_connections: 300, ...settings };
   let child;

@@ -103,7 +103,7 @@ test("a flood for one repository, whose lock another server has, leaves connecti
 
 test("two transactions that take the same rows in opposite orders are both saved", async () => {
   const { database } = await opened("postgres");
-  const [gates, tries] = [[gate(), gate()], []];
+  const [gates, tries] = [[gate(), gate()], [] as number[]];
   const writing = (own) =>
     database.transaction(async (inside) => {
       tries.push(own);

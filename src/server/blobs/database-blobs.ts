@@ -120,12 +120,12 @@ export class DatabaseBlobs implements ServerBlobs {
       .insertInto("blobs")
       .values({ kind, id, expires_at: ttlMs === null ? null : now + Math.ceil(ttlMs), ...place })
       .onConflict((conflict) => {
-        const replace = conflict.columns(["kind", "id"]).doUpdateSet(({ ref }) => ({
+        const replace = conflict.columns(["kind", "id"]).doUpdateSet((row) => ({
           expires_at: LATER_EXPIRY,
-          bytes: ref("excluded.bytes"),
-          stored_in: ref("excluded.stored_in"),
-          upload: ref("excluded.upload"),
-          data: ref("excluded.data"),
+          bytes: row.ref("excluded.bytes"),
+          stored_in: row.ref("excluded.stored_in"),
+          upload: row.ref("excluded.upload"),
+          data: row.ref("excluded.data"),
         }));
         return unlessPresent ? replace.where("blobs.expires_at", "<=", now) : replace;
       })

@@ -82,7 +82,7 @@ export class Uploads {
       .selectFrom("blob_uploads")
       .select("upload")
       .where("open_until", "is", null)
-      .where(({ not, exists }) => not(exists(named)))
+      .where((row) => row.not(row.exists(named)))
       .limit(UPLOADS_PER_READ);
     for (let found = await garbage.execute(); found.length > 0; found = await garbage.execute()) {
       for (const { upload } of found) await this.#delete(upload);

@@ -84,7 +84,7 @@ test("Redis wiped at each step of a pull request: it goes on, its approved plans
   expect(await log()).toMatchObject({ whole: true, text: expect.stringMatching(/Provisioning[^]*Result: applied/) });
   const audit = await e.audit();
   const plansIn = (wanted) => audit.flatMap(({ kind, planId }) => (kind === wanted ? planId : [])).toSorted();
-  expect(["planned", "apply-started", "applied"].map(plansIn)).toEqual(Array(3).fill(plans.toSorted()));
+  expect(["planned", "apply-started", "applied"].map(plansIn)).toEqual(Array(3).fill(plans.map(String).toSorted()));
   expect([applyGate.entries(), (await it.cli(["audit", "verify", e.fullName])).exitCode]).toEqual([1, 0]);
   expect(everythingSent(it)).not.toContain("has no worker");
   await reconciled(it, e.repo, pull);

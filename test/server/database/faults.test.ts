@@ -114,7 +114,7 @@ test("two transactions that take the same rows in opposite orders are both saved
     });
   await Promise.all([writing(0), writing(1)]);
   const values = (await new WorkingData(database).all("test")).map(({ value }) => value);
-  expect([tries.length, values]).toEqual([3, [`by ${tries[2]}`, `by ${tries[2]}`]]);
+  expect([tries.length, values]).toEqual([3, Array(2).fill(`by ${String(tries[2])}`)]);
 });
 
 test("PostgreSQL ends any transaction of a frozen server, and one that it has ended saves nothing", async () => {

@@ -150,6 +150,33 @@ describe("the embedded database", () => {
     });
   });
 
+  test("an unsaved state is kept when its result comes before the check, and the backup has the apply queued", async () => {
+    const e = await newRepository(it);
+    const gate = await createApplyGate("once");
+    const pull = await e.open(e.stack("a", gate.code));
+    await approved(pull);
+    await end(it.workers);
+    await queueApply(it, e, pull);
+    const file = join(it.directory, "queued.backup");
+    await planlock(it, ["backup", file]);
+    await start(it.workers);
+    await gate.entered();
+    await end(it.servers);
+    it.states.failWrites = true;
+    gate.open();
+    await planlock(it, ["restore", "--replace", file]);
+    it.database = await connect(it.databaseUrl);
+    it.store = openStore(it.database, [Buffer.from(it.shared.PLANLOCK_KEY, "hex")], 30_000);
+    await until("the result is in the outbox", () => it.output().includes("A run's log stays in the outbox"));
+    it.states.failWrites = false;
+    await start(it.servers);
+
+    await until("the unsaved state is on record", async () =>
+      Object.values((await it.store.records.repoRecord(e.repo.id)).states).some(({ unsaved }) => unsaved?.kept),
+    );
+    expect(gate.entries()).toBe(1);
+  });
+
   test("a crash resumes a queued apply, and a directory that was copied at that moment does not", async () => {
     const e = await newRepository(it);
     const gate = await createApplyGate("once");

@@ -44,7 +44,8 @@ export async function acceptReport(
   startReconcile: () => void,
 ): Promise<void> {
   const located = await locate(services, lease);
-  if (located === undefined) {
+  // A database that has gone back may have the run, but not its claim.
+  if (located === undefined || located.run.lease === null) {
     if (await acceptForgottenReport(services, lease.ticket, outcome)) return;
     const level = outcome.kind.startsWith("appl") ? "warn" : "debug";
     return (await logAbout(services, lease.ticket.subject))[level](

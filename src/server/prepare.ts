@@ -15,6 +15,8 @@ const RETRY_REFUSED_MS = 3000;
 export class Preparation {
   /** Undefined once it is done, and from then on unless Redis turns out to hold records that the database lacks. */
   whyNotDone: string | undefined = "The server is starting.";
+  /** Whether it has ever been done. Runs may then be under way. */
+  wasDone = false;
   /** False if the server was stopped first. */
   readonly done: Promise<boolean>;
   readonly #services: UpgradeServices;
@@ -35,6 +37,7 @@ export class Preparation {
         // The database may have been put back while no server was running.
         await new Epochs(database).begin();
         this.whyNotDone = undefined;
+        this.wasDone = true;
         void keepFenceUp(this.#services, state, (refusal) => this.#report("error", refusal), stopped);
         if (state.phase === "imported") void keepTakingBlobs(this.#services, state, stopped);
         return !stopped.aborted;

@@ -41,8 +41,10 @@ export function routes(services: Services, preparation: Preparation, timers: Tim
     )
     .route("/metrics", metricsRoutes(services, preparation))
     .use(async (context, next) => {
-      if (await isPrepared()) return next();
-      if (context.req.path === WEBHOOK_PATH) health.noteInterruption();
+      const { path } = context.req;
+      const endsWork = path.startsWith(`${RUNS_PATH}/`) && !BEGINNING_WORK.includes(path);
+      if ((endsWork && preparation.wasDone) || (await isPrepared())) return next();
+      if (path === WEBHOOK_PATH) health.noteInterruption();
       return context.json({ error: NOT_PREPARED }, 503);
     })
     .on("POST", BEGINNING_WORK, async (context, next) => {

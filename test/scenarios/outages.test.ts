@@ -162,3 +162,44 @@ test.each(["deliver", "drop"])(
     expect((await record.select("ended_at").executeTakeFirst()).ended_at).toBeGreaterThan(0);
   },
 );
+
+/** An apply whose start cannot be marked in the comment, as GitHub answers every edit with `status`. */
+async function startsWhileEditsFail(status) {
+  const e = await newRepository(it);
+  const applyGate = await createApplyGate("once");
+  applyGate.open();
+  const pull = await e.open(e.stack("a", applyGate.code));
+  await approved(pull);
+  await summary(pull, "Ready to apply");
+  const subject = { kind: "pull", repositoryId: e.repo.id, number: pull.number };
+  const apply = async () => (await it.store.records.record(subject)).runs.find(({ task }) => task.kind === "apply");
+  await it.workers[0].end();
+  const comment = await pull.comment("author", "/apply");
+  await until("the apply is queued", apply);
+  await reconciled(it, e.repo, pull);
+  it.github.fault = ({ method, route }) => method === "PATCH" && route.includes("/comments/") && { status };
+  await it.workers[0].start();
+  return { pull, comment, applyGate, subject, apply };
+}
+
+test("an apply starts although GitHub refuses to edit the comment", async () => {
+  const { pull, comment, applyGate } = await startsWhileEditsFail(403);
+  await until("the apply has run", () => applyGate.entries() === 1);
+  it.github.fault = undefined;
+  expect(await answer(pull, comment)).toContain("Applied 1 stack");
+});
+
+test("an apply whose start was held up for over a minute fails without changing anything", async () => {
+  const { pull, comment, applyGate, subject, apply } = await startsWhileEditsFail(500);
+  await until("the start is stored", async () => (await apply()).phase === "started");
+  await it.store.records.transact(subject, ({ record, repoRecord }) => {
+    const runs = record.runs.map((run) => ({ ...run, startedAt: run.startedAt - 61_000 }));
+    return { record: { ...record, runs }, repoRecord, audit: [] };
+  });
+  await until("the worker has given up", async () => (await apply()) === undefined);
+  it.github.fault = undefined;
+  expect([await answer(pull, comment), applyGate.entries()]).toEqual([
+    expect.stringContaining("nothing was changed"),
+    0,
+  ]);
+});

@@ -44,7 +44,7 @@ export async function startPostgres({ directory: given, settings = {} } = {}) {
   await writeFile(passwordFile, password);
   const options = ["--no-sync", "--encoding=UTF8", "--locale=C", "--username=planlock", "--auth=scram-sha-256"];
   const [program, args] = asUser("initdb", ...options, `--pwfile=${passwordFile}`, data);
-  await execa(String(program), [...args]);
+  await promisify(execFile)(program, args);
   const url = `postgres://planlock:${password}@127.0.0.1:${port}/postgres`;
   const all = { port, listen_addresses: "127.0.0.1", unix_socket_directories: "", max_connections: 300, ...settings };
   let child;

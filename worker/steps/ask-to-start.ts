@@ -21,14 +21,14 @@ const NOT_STARTED: Outcome = {
 
 /**
  * The server lets one lease start an apply, once. A request that got no answer may still have started it, so it is
- * repeated through any outage and through a drain. Only the worker's second signal ends the asking.
+ * repeated through any outage and through a drain. Only an answer or the worker's second signal ends the asking.
  */
 export const askToStart: Step<WorkerContext, Started, WorkerStop> = async ({ run, services: { server, leaseMs } }) => {
   run.signal.throwIfAborted();
   const { haltSignal } = run.interruption;
   while (!haltSignal.aborted) {
     const answer = await server.start(run.lease, haltSignal);
-    if (answer.kind === "refused") break;
+    if (answer.kind === "refused" || (answer.kind === "answered" && answer.reply.kind === "too-late")) break;
     if (answer.kind === "answered")
       return answer.reply.kind === "started" ? give({ started: true }) : { ok: false, outcome: null };
     await pause(retryDelayMs(leaseMs), haltSignal);

@@ -16,6 +16,7 @@ export function markStarted(draft: Draft, run: Run, task: TaskOf<"apply">): void
   const entry = editEntry(draft, stack.state);
   const { plan } = entry;
   run.phase = "started";
+  run.startedAt = draft.now;
   state.generation += 1;
   state.starts += 1;
   state.lastApply = { binaryVersion: task.binaryVersion };
@@ -43,11 +44,16 @@ export function unsavedBy(runId: string, outcome: BadOutcome, appliedAt: number)
   return { runId, kept, facts: typeof unsaved === "object" ? unsaved : null, appliedAt };
 }
 
-function blockersOf(run: Run, stack: string, outcome: BadOutcome, unsaved: UnsavedState | undefined): Blocker[] {
+export function failureBlockers(
+  runId: string,
+  stack: string,
+  outcome: BadOutcome,
+  unsaved: UnsavedState | undefined,
+): Blocker[] {
   const notSaved: Blocker | undefined = unsaved && { code: "state-not-saved", stack, unsaved };
   if (outcome.kind === "apply-failed")
-    return [...listed("apply-error", outcome.problems), notSaved ?? { code: "apply-failed", stack, runId: run.id }];
-  const unknown: Blocker = { code: "apply-unknown", stack, run: { id: run.id, cause: outcome.problem.summary } };
+    return [...listed("apply-error", outcome.problems), notSaved ?? { code: "apply-failed", stack, runId }];
+  const unknown: Blocker = { code: "apply-unknown", stack, run: { id: runId, cause: outcome.problem.summary } };
   return notSaved === undefined ? [unknown] : [notSaved, unknown];
 }
 
@@ -83,7 +89,7 @@ export function endApply(draft: Draft, run: Run, task: TaskOf<"apply">, outcome:
   const kind = outcome.kind === "apply-failed" ? "failed" : "unknown";
   const unsaved = unsavedBy(run.id, outcome, state.hold?.takenAt ?? 0);
   if (unsaved !== undefined) state.unsaved = unsaved;
-  const blockers = blockersOf(run, stack.id, outcome, unsaved).map(toMessage);
+  const blockers = failureBlockers(run.id, stack.id, outcome, unsaved).map(toMessage);
   endStep(draft, task, { kind, blockers });
   if (latest === undefined) return;
   latest.outcome = kind;

@@ -1,4 +1,5 @@
-import { unsavedBy } from "../applies/apply-results.ts";
+import { failureBlockers, unsavedBy } from "../applies/apply-results.ts";
+import { toMessage } from "../blockers/blocker.ts";
 import { holdsOf } from "../holds/repository-record.ts";
 import type { Outcome } from "../runs/outcome.ts";
 import { audit, beginDraft, conclude, editEntry, editState, type Decision, type Records } from "../subjects/draft.ts";
@@ -23,8 +24,15 @@ export function acceptForgottenResult(
   // A repeat of the result then finds nothing.
   apply.runId = null;
   if (outcome.kind !== "apply-unknown") apply.outcome = "failed";
-  if (outcome.kind === "applied") editEntry(draft, held.state).halt = null;
-  const unsaved = outcome.kind === "applied" ? undefined : unsavedBy(runId, outcome, held.hold.takenAt);
-  if (unsaved !== undefined) state.unsaved = unsaved;
+  const entry = editEntry(draft, held.state);
+  if (outcome.kind === "applied") entry.halt = null;
+  else {
+    const unsaved = unsavedBy(runId, outcome, held.hold.takenAt);
+    if (unsaved !== undefined) state.unsaved = unsaved;
+    entry.halt = {
+      kind: outcome.kind,
+      blockers: failureBlockers(runId, held.hold.stackId, outcome, unsaved).map(toMessage),
+    };
+  }
   return { ...conclude(draft), accepted: true };
 }

@@ -30,6 +30,8 @@ import { poolOf, type Run, type Task, type TaskOf } from "./run.ts";
 
 /** The transitions that a worker asks for. Each may be repeated with the same lease, to the same effect. */
 
+const START_WITHIN_MS = 60_000;
+
 export interface Claimant {
   runId: string;
   lease: string;
@@ -116,6 +118,14 @@ export function start(
     forgetRun(draft, run);
   }
   return { ...conclude(draft), started: run?.phase === "started" };
+}
+
+/**
+ * A worker that got no answer asks again, and is not judged again. After this long, a freeze or a dismissed review may
+ * have come, so it is told to report that it has changed nothing.
+ */
+export function isTooLateToStart({ startedAt }: Run, now: number): boolean {
+  return startedAt !== undefined && now - startedAt > START_WITHIN_MS;
 }
 
 /** `run` is the run that the result ended; there is none when it was dropped meanwhile or reported before. */

@@ -66,6 +66,8 @@ export const Run = z.object({
   cancelled: z.boolean(),
   /** When a worker claimed it, for metrics and the queue's page. */
   claimedAt: z.number().optional(),
+  /** When an apply was let start. */
+  startedAt: z.number().optional(),
 });
 export type Run = z.infer<typeof Run>;
 

@@ -111,7 +111,7 @@ export type HeartbeatReply = z.infer<typeof HeartbeatReply>;
  * Asked when an apply is fully prepared. `started` is given to one lease, ever; after `dropped` the worker sends no
  * result.
  */
-export const StartReply = z.object({ kind: z.enum(["started", "dropped"]) });
+export const StartReply = z.object({ kind: z.enum(["started", "dropped", "too-late"]) });
 export type StartReply = z.infer<typeof StartReply>;
 
 /** The body of `result`, which is answered with `{}`. */

@@ -11,11 +11,12 @@ const TOKENS_A_MINUTE = 64;
 const OWN_TOKENS_A_MINUTE = TOKENS_A_MINUTE / 2;
 /** GitHub allows 500. Progress is shown only from the first half. */
 const SPARE_TOKENS_AN_HOUR = 250;
+const OWN_SPARE_TOKENS_AN_HOUR = SPARE_TOKENS_AN_HOUR / 2;
 
 export interface WriteAllowance {
   /** Until the minute's bucket has a token again. */
   waitMs: number;
-  /** Whether the hour's bucket can spare one for a write that only shows progress. */
+  /** Whether the hour's bucket can spare one for a write that can be done without. */
   spare: boolean;
 }
 
@@ -45,7 +46,7 @@ export class WriteBudget {
 
   async spend(installationId: number): Promise<void> {
     const [key, now] = [keyOf(installationId), Date.now()];
-    this.#own.set(installationId, [...(this.#own.get(installationId) ?? []), now].slice(-OWN_TOKENS_A_MINUTE));
+    this.#own.set(installationId, [...(this.#own.get(installationId) ?? []), now].slice(-OWN_SPARE_TOKENS_AN_HOUR));
     const counted = await this.#redis.ask((redis) =>
       redis
         .multi()
@@ -63,8 +64,11 @@ export class WriteBudget {
     const shared = await this.#redis.ask((redis) =>
       Promise.all([redis.zrevrange(key, rank, rank, "WITHSCORES"), redis.zcount(key, Date.now() - HOUR_MS, "+inf")]),
     );
-    if (shared === undefined || this.#uncounted.has(installationId))
-      return { waitMs: waitAfter(this.#own.get(installationId)?.at(-OWN_TOKENS_A_MINUTE)), spare: false };
+    if (shared === undefined || this.#uncounted.has(installationId)) {
+      const own = this.#own.get(installationId) ?? [];
+      const spare = (own.at(-OWN_SPARE_TOKENS_AN_HOUR) ?? 0) < Date.now() - HOUR_MS;
+      return { waitMs: waitAfter(own.at(-OWN_TOKENS_A_MINUTE)), spare };
+    }
     const [[, spentAt], spent] = shared;
     return {
       waitMs: waitAfter(spentAt === undefined ? undefined : Number(spentAt)),

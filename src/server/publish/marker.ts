@@ -2,6 +2,7 @@ import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.t
 import type { PullSubject } from "../../domain/subjects/subject.ts";
 import { holdMarker, withHoldMarker } from "../../protocol/holds/marker.ts";
 import { NotChecked, requireChecked } from "../backup/check.ts";
+import { GitHubPaused, statusOf, unless } from "../github/client/failures.ts";
 import type { RepoServices, Services } from "../services.ts";
 import type { Lists } from "../store/recent-reads.ts";
 import type { Store } from "../store/store.ts";
@@ -42,11 +43,16 @@ export function withLatestRecord<Result>(
   });
 }
 
+/** A rate limit, or a locked conversation. Asking again would not help. */
+function isRefusal(error: unknown): boolean {
+  return error instanceof GitHubPaused || statusOf(error) === 403 || statusOf(error) === 429;
+}
+
 /**
  * Comes between an apply's start in the database and the answer to its worker. Without it, a backup from just before
  * the start would look like a server that crashed then, and the apply would be started again.
  *
- * It is left to the next edit when writes are scarce: a limit on comments must not stop a large rollout halfway.
+ * It is left to the next edit when writes are scarce or refused: a limit on comments must not stop a rollout halfway.
  */
 export async function markStart(
   services: RepoServices,
@@ -67,6 +73,6 @@ export async function markStart(
     if (text === "") await store.schedule.wake(subject);
     const listed = lists.comments?.listed.find(({ id }) => id === known?.id);
     const marked = withHoldMarker(text || (listed ? untagged(listed) : ""), markerLine(services, subject, latest));
-    await conversation.keepCurrent(SUMMARY_TAG, latest.summaryCommentId, marked.trim());
+    await unless(isRefusal, conversation.keepCurrent(SUMMARY_TAG, latest.summaryCommentId, marked.trim()));
   });
 }

@@ -4,7 +4,7 @@ import { entryOf } from "../../domain/plans/entry.ts";
 import type { PullFacts } from "../../domain/pulls/facts.ts";
 import { lookups } from "../../domain/pulls/lookups.ts";
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
-import { claim, start, type PullPosition } from "../../domain/runs/claims.ts";
+import { claim, isTooLateToStart, start, type PullPosition } from "../../domain/runs/claims.ts";
 import type { Run } from "../../domain/runs/run.ts";
 import type { PullSubject } from "../../domain/subjects/subject.ts";
 import { baseRefOf } from "../../domain/subjects/subject-record.ts";
@@ -115,6 +115,7 @@ export async function startRun(services: Services, lease: Lease): Promise<StartR
   if (located?.admitted === undefined) return { kind: "dropped" };
   const { subject, admitted, claimant } = located;
   if (subject.kind !== "pull") return { kind: "dropped" };
+  if (isTooLateToStart(located.run, Date.now())) return { kind: "too-late" };
   await ensureChecked(admitted);
   const record = await services.store.records.record(subject);
   const lists: Lists = { checks: new Map() };

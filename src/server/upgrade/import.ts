@@ -1,4 +1,6 @@
 import { plural } from "../../domain/text/text.ts";
+import { Link } from "../../protocol/audit/chain.ts";
+import { parseJson } from "../../protocol/json.ts";
 import type { Database } from "../database/database.ts";
 import { openStore } from "../store/store.ts";
 import { FENCE_KEYS, fenceStands, oldReconcilesEnded, raiseFence } from "./fence.ts";
@@ -23,6 +25,22 @@ async function excuseSilence({ settings }: UpgradeServices, database: Database):
   const store = openStore(database, settings.keys, settings.leaseMs);
   const runs = await store.activity.runs(Date.now());
   for (const { id, phase } of runs) if (phase === "running") await store.heartbeats.beat(id);
+}
+
+/**
+ * The first comparison with GitHub then reads only the comments that are newer than the imported records, and not all
+ * that the App has written. The import's own time would hide what a snapshot of Redis has missed.
+ */
+async function noteHowRecent({ settings }: UpgradeServices, database: Database): Promise<void> {
+  const store = openStore(database, settings.keys, settings.leaseMs);
+  for (const { id } of await store.repositories.all()) {
+    const since = (await store.records.repoRecord(id))?.since;
+    if (since === undefined) continue;
+    const entries = database.sql.selectFrom("audit_entries").select("line").where("repository_id", "=", id);
+    const last = await entries.orderBy("position", "desc").limit(1).executeTakeFirst();
+    const at = Math.min((last && parseJson(Link, last.line)?.at) ?? since, Date.now());
+    await store.markerStamps.add(id, [{ stamp: "imported", at: Math.floor(at) }]);
+  }
 }
 
 async function isFrozenFor({ redis }: UpgradeServices, { id }: ImportState): Promise<boolean> {
@@ -83,6 +101,7 @@ export async function runImport(services: UpgradeServices, state: ImportState, s
     if (!(await isFrozenFor(services, state))) throw new Error("Redis was emptied or restored during the import.");
     await lease.finish(async (inside) => {
       await excuseSilence(services, inside);
+      await noteHowRecent(services, inside);
       await wakeOpenSubjects(services, inside);
     });
     services.log.info(`Redis's records are imported into ${services.database.engine.location}, and verified.`);

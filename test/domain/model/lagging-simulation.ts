@@ -51,7 +51,7 @@ function gistOf({ state, draft, head, baseRef, base, defaultTip, updatedAt, revi
 
 /** The servers in front of a GitHub that lags, with the real rule about announcements between the two. */
 export class LaggingSimulation extends Simulation {
-  /** Redis's sets of announcements. */
+  /** The store's announcements. */
   heard = new Map();
   /** By timeline: the newest moment that a webhook has given away, and that a believed read has shown. */
   floors = { webhook: new Map(), read: new Map() };

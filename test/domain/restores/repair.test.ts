@@ -83,3 +83,10 @@ test("the result of an apply that only a marker told of lifts the halt, once", (
   expect([after.record.entries[STATE].halt, after.audit]).toMatchObject([null, [{ kind: "applied", runId: "run" }]]);
   expect(acceptForgottenResult({ ...before, ...after }, "run", outcome, 300).accepted).toBe(false);
 });
+
+test("if that apply could not save its state, the halt says where to get it", () => {
+  const before = { ...repaired(null, newer(1, { marks: [mark("applying", 50, { run: "run" })] })), seed: "" };
+  const after = acceptForgottenResult(before, "run", { kind: "apply-failed", problems: [], erroredState: true }, 200);
+  const { kind, blockers } = after.record.entries[STATE].halt;
+  expect([kind, JSON.stringify(blockers)]).toEqual(["apply-failed", expect.stringContaining("errored-state run")]);
+});

@@ -30,16 +30,15 @@ test("progress is not shown from the second half of an hour's writes", async () 
   expect((await budget.allowance(1)).spare).toBe(true);
 });
 
-test.each(["stopped", "full"])(
-  "with Redis %s, a server keeps to half the tokens, and shows no progress",
-  async (how) => {
-    const { redis, pass, stop } = await ownRedis();
-    const budget = new WriteBudget(redis);
-    await (how === "full" ? redis.config("SET", "maxmemory", 1) : stop());
-    await spend(31, budget);
-    expect(await budget.allowance(1)).toEqual({ waitMs: 0, spare: false });
-    pass(10_000);
-    await spend(1, budget);
-    expect((await budget.allowance(1)).waitMs).toBe(50_000);
-  },
-);
+test.each(["stopped", "full"])("with Redis %s, a server keeps to half the tokens of each bucket", async (how) => {
+  const { redis, pass, stop } = await ownRedis();
+  const budget = new WriteBudget(redis);
+  await (how === "full" ? redis.config("SET", "maxmemory", 1) : stop());
+  await spend(31, budget);
+  expect(await budget.allowance(1)).toEqual({ waitMs: 0, spare: true });
+  pass(10_000);
+  await spend(1, budget);
+  expect((await budget.allowance(1)).waitMs).toBe(50_000);
+  await spend(93, budget);
+  expect((await budget.allowance(1)).spare).toBe(false);
+});

@@ -46,6 +46,9 @@ describe.each(ENGINES)("imported into %s", (kind) => {
     expect(await store.runResults.withheld(ID, record.discovery.result.found.stacks[0])).toHaveLength(1);
     expect(await store.runResults.applyOutputs(ID, version.runId)).toMatchObject({ stackId: "a" });
 
+    const [, [, lastLine]] = SAMPLE.streams[`planlock:audit:${ID}`].at(-1);
+    expect(await store.markerStamps.newestAt(ID)).toBe(JSON.parse(lastLine).at);
+
     await store.audit.append(ID, [{ v: 1, at: Date.now(), pull: null, head: null, kind: "frozen" }]);
     const { check, lines } = await store.audit.open(ID);
     const read = [];

@@ -9,7 +9,7 @@ import { withStopSignal } from "./shared/signals.ts";
 export function register(program: Command): void {
   program
     .command("backup <file>")
-    .description("write the whole database to one file, while servers run")
+    .description("write the database (DATABASE_URL, or that of `start`) to one file, while servers run")
     .action(exitWith(runBackup));
 }
 
@@ -21,6 +21,7 @@ export async function configuredDatabase(): Promise<Checked<DatabaseAddress>> {
 }
 
 async function runBackup(file: string): Promise<number> {
+  if (file === "-") return refuse([{ summary: "A backup cannot go to standard output.", remedy: "Name a file." }]);
   const address = await configuredDatabase();
   if (!address.ok) return refuse(address.problems);
   const { backUp } = await import("../server/backup/backup.ts");

@@ -13,7 +13,7 @@ const ROWS_OF_A_TABLE = 50;
 
 export function register(program: Command): void {
   withFilters(program.command("history [stack] [owner/repo]"))
-    .description("list the applies of a stack, a directory, a glob or the whole repository, newest first")
+    .description("list the applies of a stack, a glob such as live/** or the whole repository, newest first")
     .option("--outcome <outcomes>", `only these, separated by commas: ${OUTCOMES.join(", ")}`, parseOutcomes)
     .option("--limit <n>", `at most this many; default: ${ROWS_OF_A_TABLE}, and all with --json`, upTo(1_000_000))
     .option("--cursor <cursor>", "go on where an earlier list ended", parseCursor)

@@ -8,7 +8,7 @@ import { withStopSignal } from "./shared/signals.ts";
 export function register(program: Command): void {
   program
     .command("restore <file>")
-    .description("put a backup into the database, while no server runs")
+    .description("put a backup into the database (DATABASE_URL, or that of `start`), while no server runs")
     .option("--replace", "also if the database has records, which are lost", false)
     .action(exitWith(runRestore));
 }

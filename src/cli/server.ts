@@ -4,6 +4,6 @@ import { exitWith } from "./shared/command.ts";
 export function register(program: Command): void {
   program
     .command("server")
-    .description("answer webhooks and keep the records")
+    .description("answer webhooks and keep the records in DATABASE_URL")
     .action(exitWith(async () => (await import("./services/server.ts")).runServer()));
 }

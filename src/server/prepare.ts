@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../domain/text/text.ts";
 import { migrate } from "./database/migrate.ts";
+import { checkKey, WrongKey } from "./key-check.ts";
 import { Epochs } from "./store/epochs.ts";
 import { keepFenceUp, keepTakingBlobs } from "./upgrade/guard.ts";
 import { UpgradeRefusal } from "./upgrade/refusals.ts";
@@ -34,6 +35,7 @@ export class Preparation {
         await migrate(database);
         failure = "Planlock has to import any records of an earlier release from Redis first, and will try again";
         const state = await upgrade(this.#services, stopped);
+        await checkKey(database, this.#services.settings.keys);
         // The database may have been put back while no server was running.
         await new Epochs(database).begin();
         this.whyNotDone = undefined;
@@ -43,7 +45,7 @@ export class Preparation {
         return !stopped.aborted;
       } catch (error) {
         if (stopped.aborted) break;
-        const isRefusal = error instanceof UpgradeRefusal;
+        const isRefusal = error instanceof UpgradeRefusal || error instanceof WrongKey;
         this.#report(isRefusal ? "error" : "warn", isRefusal ? error.message : `${failure}: ${messageOf(error)}`);
         await sleep(isRefusal ? RETRY_REFUSED_MS : RETRY_MS, undefined, { signal: stopped }).catch(() => {});
       }

@@ -1,7 +1,8 @@
 import { createHmac } from "node:crypto";
 import { request } from "node:http";
 import MarkdownIt from "markdown-it";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { Program } from "../support/installation.mjs";
 import {
   checks,
   command,
@@ -9,6 +10,7 @@ import {
   resource,
   summary,
   summaryOf,
+  until,
   useInstallation,
   value,
 } from "../support/scenario.ts";
@@ -140,4 +142,25 @@ test("addresses and stack names with pipes, backticks, HTML and mentions stay te
   expect(html).toContain("terraform_data.x[&quot;&lt;/details&gt;&lt;img src=x&gt;&quot;]");
   expect(html.replace(/<code[^>]*>.*?<\/code>/gs, "")).not.toMatch(/@acme|<img|<a |<b>/);
   expect(await command(pull, "author", `/apply "${name}"`)).toContain("Applied 1 stack");
+});
+
+test("a server does no work with a mistyped database or another key, and so breaks nothing", async () => {
+  const e = await newRepository(it);
+  await checks(await e.open(e.stack("a", value("x", 1))), "success", "action_required");
+  const [server] = it.servers;
+  await server.end();
+  const serverWith = (changed) => new Program(["server"], { ...server.env, ...changed }, "is listening");
+
+  const mistyped = serverWith({ DATABASE_URL: `file:${it.directory}/typo` });
+  await expect(mistyped.start()).rejects.toThrow(/keeps its records in .*, and not in .*typo/);
+
+  const stranger = await serverWith({ PLANLOCK_KEY: "0".repeat(64) }).start();
+  onTestFinished(() => stranger.end("SIGKILL"));
+  await until("it says why", () => stranger.output.includes("No key in PLANLOCK_KEY is the one"));
+  expect((await fetch(`${it.urls[0]}/readyz`)).status).toBe(503);
+  await stranger.end();
+
+  await server.start();
+  await it.serversReady();
+  expect((await it.cli(["audit", "verify", e.fullName])).exitCode).toBe(0);
 });

@@ -37,6 +37,7 @@ const tickets = async (pool) =>
 const KEYS = {
   queues: new RegExp(`^${QUEUE_PREFIX}:`),
   "workers' notes": /^planlock:(served:|capacity:|worker:|workers$|refused-result:)/,
+  "where the database is": /^planlock:database$/,
   "live logs": /^planlock:live-log:/,
   "rate budgets": /^planlock:(writes|budget):/,
 };

@@ -26,7 +26,9 @@ async function isNew(address: DatabaseAddress): Promise<boolean> {
 
 function pairedElsewhere(other: Note, own: Note): Problem {
   return {
-    summary: `The Planlock that uses this Redis keeps its records in ${other.location}, and not in ${own.location}.`,
+    summary:
+      `The Planlock that uses this Redis keeps its records in ${other.location}, and ` +
+      (other.location === own.location ? "they are not there now." : `not in ${own.location}.`),
     remedy:
       "Set `DATABASE_URL` to where they are, or restore a backup with `planlock restore`. Several machines need one " +
       "PostgreSQL, and a container needs that or a volume at `PLANLOCK_DATA_DIR`. If this database is the right one, " +
@@ -82,6 +84,22 @@ export class RedisPairing {
       await this.#replace().catch(() => {});
     }
     return undefined;
+  }
+
+  /**
+   * For `planlock server`, whose operator names the database. Only one that would be created now is in doubt: its path
+   * may be mistyped, or its volume not mounted, and it would have none of the freezes or history.
+   */
+  async refuseNew(): Promise<Problem | undefined> {
+    if (this.#address.kind !== "embedded" || !(await isNew(this.#address))) return undefined;
+    const other = parseJson(Note, (await this.#redis.get(KEY).catch(() => null)) ?? "");
+    return other && pairedElsewhere(other, this.#own);
+  }
+
+  /** Keeps the note there, whatever wipes Redis. */
+  async keepNote(stopped: AbortSignal): Promise<void> {
+    do await this.#replace().catch(() => {});
+    while (await sleep(RENEW_MS, true, { signal: stopped }).catch(() => false));
   }
 
   /** One PostgreSQL has many spellings, and the operator has named it on purpose. */

@@ -26,7 +26,7 @@ export function withFilters(command: Command): Command {
     new Option(flags, description).argParser((text) => parseTime(text, dayMs));
   return command
     .option("--pull <number>", "only of this pull request", parsePull)
-    .option("--stack <stack>", "only of this stack, directory or glob")
+    .option("--stack <stack>", "only of this stack or glob")
     .option("--person <login>", "only what this person did or approved")
     .addOption(time("--since <time>", "from this date, time or age, in UTC", 0))
     .addOption(time("--until <time>", "up to this time, or to the end of this date", 86_400_000));

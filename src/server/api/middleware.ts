@@ -8,10 +8,11 @@ type Sets<Variables extends object> = MiddlewareHandler<{ Variables: Variables }
 /** Sets `repository` for a route under `/repos/:owner/:repo`. */
 export function findRepository({ store: { repositories } }: Pick<Services, "store">): Sets<{ repository: Repository }> {
   return async (context, next) => {
-    const id = await repositories.idOf(`${context.req.param("owner")}/${context.req.param("repo")}`);
+    const name = `${context.req.param("owner")}/${context.req.param("repo")}`;
+    const id = await repositories.idOf(name);
     const repository = id === undefined ? undefined : await repositories.byId(id);
     if (repository === undefined)
-      return context.json({ error: "Planlock knows no such repository. Is the App installed on it?" }, 404);
+      return context.json({ error: `Planlock knows no such repository: ${name}. Is the App installed on it?` }, 404);
     context.set("repository", repository);
     return next();
   };

@@ -4,6 +4,7 @@ import { networkProblems } from "../../config/network/join.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { messageOf } from "../../domain/text/text.ts";
 import { refuse } from "../shared/output.ts";
+import { optimizeOnlyHotCode } from "./v8-settings.ts";
 
 export function createLog(name: string): Logger {
   const level = process.env.LOG_LEVEL?.trim().toLowerCase() || "info";
@@ -38,6 +39,7 @@ function logCrashes(log: Logger): void {
 export async function runService(name: string, serve: (log: Logger) => Promise<number | Problem[]>): Promise<number> {
   const log = createLog(name);
   logCrashes(log);
+  optimizeOnlyHotCode();
   const problems = networkProblems(process.env);
   const ending =
     problems.length > 0

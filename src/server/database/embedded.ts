@@ -60,9 +60,12 @@ function closeFile(file: DatabaseSyncInstance): void {
 
 /** One connection, which callers get in turn. */
 function connectionsTo(file: DatabaseSyncInstance, path: string, events: EngineEvents): Connections {
-  const statements = new LRUCache<string, StatementSyncInstance>({
+  const statements = new LRUCache<string, { statement: StatementSyncInstance; givesRows: boolean }>({
     max: MAX_STATEMENTS,
-    memoMethod: (text) => file.prepare(text),
+    memoMethod(text) {
+      const statement = file.prepare(text);
+      return { statement, givesRows: statement.columns().length > 0 };
+    },
   });
   function connection(release: () => void): Connection {
     let fault: DatabaseFault | undefined;
@@ -73,8 +76,8 @@ function connectionsTo(file: DatabaseSyncInstance, path: string, events: EngineE
         if (text === "rollback" && !file.isTransaction) return { rows: [], changed: 0 };
         if (text !== "rollback" && fault !== undefined) throw fault;
         try {
-          const statement = statements.memo(text);
-          if (statement.columns().length > 0) return { rows: statement.all(...parameters), changed: 0 };
+          const { statement, givesRows } = statements.memo(text);
+          if (givesRows) return { rows: statement.all(...parameters), changed: 0 };
           return { rows: [], changed: Number(statement.run(...parameters).changes) };
         } catch (error) {
           // A statement that has failed may give that error once more when it is used again.

@@ -3,8 +3,17 @@ import type { RepositoryRecord } from "../../domain/holds/repository-record.ts";
 import type { SubjectKind } from "../../domain/subjects/subject.ts";
 import type { RecordOf } from "../../domain/subjects/subject-record.ts";
 import { LAYOUTS, REPOSITORY_LAYOUT, type Layout } from "./record-layouts.ts";
-import { applyChanges, assemble, partKey, readParts, type PartChanges, type Parts } from "./record-parts.ts";
-import type { RecordRows } from "./record-rows.ts";
+import {
+  applyChanges,
+  assemble,
+  partKey,
+  readPart,
+  readParts,
+  type PartName,
+  type PartChanges,
+  type Parts,
+} from "./record-parts.ts";
+import type { RecordRows, StampedRow } from "./record-rows.ts";
 
 /** Of JSON. In memory the records take two or three times as much. */
 const MAX_CACHED_BYTES = 8 * 1024 * 1024;
@@ -55,6 +64,17 @@ export class RecordCache<Value> {
     if (!fresh) return { stamp: undefined, parts: new Map(), value: this.layout.empty };
     this.#known.set(rows.key, fresh);
     return this.#loaded(fresh);
+  }
+
+  /** Every other field is as in an empty record. A part that this process knows is not parsed again. */
+  async readSome(rows: RecordRows, names: readonly PartName[]): Promise<Loaded<Value>> {
+    const [found, parts]: [StampedRow[], Parts] = [await rows.named(names), new Map()];
+    const known = this.#known.get(rows.key)?.parts;
+    for (const row of found) {
+      const part = known?.get(partKey(row));
+      parts.set(partKey(row), part?.stamp === row.stamp ? part : readPart(this.layout, row));
+    }
+    return { stamp: found[0]?.recordStamp, parts, value: assemble(this.layout, parts) };
   }
 
   /** Gives the record that `changes` have made of `earlier`, whose parts it takes over. */

@@ -32,7 +32,7 @@ export function partKey({ field, name }: PartName): string {
   return `${field} ${name}`;
 }
 
-function readPart({ fields }: Layout<unknown>, { field, name, position, stamp, json }: PartRow): Part {
+export function readPart({ fields }: Layout<unknown>, { field, name, position, stamp, json }: PartRow): Part {
   const [schema, collection] = [fields.get(field), COLLECTIONS.get(field)];
   if (schema === undefined) throw new Error(`A record has a field ${field}. If a newer release wrote it, upgrade.`);
   checkItemName(field, name);

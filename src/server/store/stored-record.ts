@@ -1,15 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { isSame } from "../../domain/collections/json.ts";
 import type { Loaded, RecordCache } from "./record-cache.ts";
-import {
-  applyChanges,
-  assemble,
-  changedParts,
-  partChanges,
-  partKey,
-  readParts,
-  type PartName,
-} from "./record-parts.ts";
+import { applyChanges, assemble, changedParts, partChanges, partKey, type PartName } from "./record-parts.ts";
 import type { RecordRows } from "./record-rows.ts";
 
 export interface Written<Value> {
@@ -37,10 +29,8 @@ export class StoredRecord<Value extends object> {
   }
 
   /** Every other field is as in an empty record. */
-  async readSome(names: readonly PartName[]): Promise<Loaded<Value>> {
-    const rows = await this.#rows.named(names);
-    const parts = readParts(this.#cache.layout, rows);
-    return { stamp: rows[0]?.recordStamp, parts, value: assemble(this.#cache.layout, parts) };
+  readSome(names: readonly PartName[]): Promise<Loaded<Value>> {
+    return this.#cache.readSome(this.#rows, names);
   }
 
   /** For one that does not exist. Unlike `write`, it stores even an empty record. */

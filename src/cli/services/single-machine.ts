@@ -22,6 +22,7 @@ import { exitSoon } from "../shared/signals.ts";
 import { checkDatabasePlace } from "./database-place.ts";
 import { RedisPairing } from "./redis-pairing.ts";
 import { createLog } from "./service.ts";
+import { optimizeOnlyHotCode } from "./v8-settings.ts";
 import { runWorker } from "./worker.ts";
 
 interface Machine {
@@ -112,6 +113,7 @@ export async function runSingleMachine({ concurrency }: { concurrency: number })
   const operator = await readOperatorFile(checked.value.operatorFile);
   if (!operator.ok) return refuse(operator.problems);
   const [settings, log] = [checked.value, createLog("server")];
+  optimizeOnlyHotCode();
   const misplaced = checkDatabasePlace(settings.database, environment, operator.value, log);
   if (misplaced !== undefined) return refuse([misplaced]);
   // The server takes it for good. Asking now keeps a second start from the first one's tools, Redis and port.

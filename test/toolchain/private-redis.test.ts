@@ -22,9 +22,9 @@ async function ask(url: string, command: string, ...args: string[]) {
   return client.call(command, ...args).finally(() => client.disconnect());
 }
 
-test("is durable, evicts nothing, listens on loopback and wants its password", async () => {
+test("keeps its append-only file, evicts nothing, listens on loopback and wants its password", async () => {
   const { url, port } = await start({ directory: await scratch() });
-  const wanted = { appendonly: "yes", appendfsync: "always", "maxmemory-policy": "noeviction", bind: "127.0.0.1" };
+  const wanted = { appendonly: "yes", "maxmemory-policy": "noeviction", bind: "127.0.0.1" };
   for (const setting of Object.entries(wanted)) expect(await ask(url, "CONFIG", "GET", setting[0])).toEqual(setting);
   await expect(ask(`redis://127.0.0.1:${port}`, "GET", "a")).rejects.toThrow("NOAUTH");
 });

@@ -19,7 +19,7 @@ import { scratchWorld } from "../doctor/live-world.ts";
 /** Makes each request that src/server/github has, against the stand-in, which it returns. A new request needs a line here. */
 export async function callEverything() {
   const { github: standIn, env } = await scratchWorld(onTestFinished, { rateLimits: false });
-  const checked = serverSettings(env);
+  const checked = serverSettings({ ...env, DATABASE_URL: "postgres://localhost/planlock" });
   if (!checked.ok) throw new Error(checked.problems[0]?.summary);
   const app = await appOf(checked.value);
   const repo = await standIn.createRepository({

@@ -4,7 +4,7 @@ import { createServer, Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { endProcessesOf, killGroup, quietly, statusOf } from "../processes.ts";
-import type { ProgramExit, WatchdogMessage, WatchdogOrders } from "./orders.ts";
+import type { Confinement, ProgramExit, WatchdogMessage, WatchdogOrders } from "./orders.ts";
 
 /*
  * The watchdog: a program that is the parent of one call of the binary at a time, and the only process that signals it.
@@ -40,10 +40,10 @@ function launchDirectly({ file, args, cwd, environment }: WatchdogOrders, output
 function launchInBubblewrap(
   orders: WatchdogOrders,
   output: number[],
-  program: string,
-  options: readonly string[],
+  { program, options, launcher = [] }: Extract<Confinement, { kind: "bubblewrap" }>,
 ): Launched {
-  const child = spawn(program, ["--args", "3", "--info-fd", "4", "--", orders.file, ...orders.args], {
+  const [file, ...args] = [...launcher, program];
+  const child = spawn(file, [...args, "--args", "3", "--info-fd", "4", "--", orders.file, ...orders.args], {
     env: {},
     detached: true,
     stdio: ["ignore", ...output, "pipe", "pipe"],
@@ -82,7 +82,7 @@ async function supervise(orders: WatchdogOrders, dismissed: AbortSignal): Promis
   const output = [orders.stdoutFile, orders.stderrFile].map((file) => openSync(file, "a", 0o600));
   const launched =
     confinement.kind === "bubblewrap"
-      ? launchInBubblewrap(orders, output, confinement.program, confinement.options)
+      ? launchInBubblewrap(orders, output, confinement)
       : launchDirectly(orders, output, confinement.kind === "user" ? confinement.uid : undefined);
   const { pid } = launched.child;
   report({ pid });

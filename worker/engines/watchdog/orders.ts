@@ -2,7 +2,8 @@ import { z } from "zod";
 
 export type Confinement =
   | { kind: "none" }
-  | { kind: "bubblewrap"; program: string; options: readonly string[] }
+  /** `launcher` goes before `program`. It must `exec` it, and keep descriptors 3 and 4. */
+  | { kind: "bubblewrap"; program: string; options: readonly string[]; launcher?: readonly string[] }
   /** `lease` is a descriptor. The watchdog holds it too, so the uid stays taken when the worker dies. */
   | { kind: "user"; uid: number; lease: number; setpriv: string };
 

@@ -10,7 +10,7 @@ import type { RunLog } from "../run-log.ts";
 import { empty, removeAll } from "./removal.ts";
 import { randomRunName, runPaths, type RunPaths } from "./run-paths.ts";
 import { type ApplyNote, writeRecord } from "./run-record.ts";
-import type { SandboxSession, Sandbox, Sharing } from "./sandbox.ts";
+import type { Access, SandboxSession, Sandbox, Sharing } from "./sandbox.ts";
 
 /** Frees the name in one step. */
 async function setAside(paths: RunPaths): Promise<RunPaths> {
@@ -47,6 +47,10 @@ export class RunDirectory {
   readonly #presence: Server = createServer((probe) => probe.destroy());
   #sandboxSession: SandboxSession | undefined;
   #sharing: Sharing | undefined;
+  #granted: Access["granted"];
+  readonly #closing = new AbortController();
+  /** Aborts just before the directory is removed or abandoned, after which another run may take its path. */
+  readonly closing: AbortSignal = this.#closing.signal;
 
   private constructor(keys: Keyring, checkout: string) {
     this.#keys = keys;
@@ -93,6 +97,11 @@ export class RunDirectory {
     this.#sharing = sharing;
   }
 
+  /** Later commands may reach these metadata addresses. */
+  grant(addresses: Access["granted"]): void {
+    this.#granted = addresses;
+  }
+
   /** Renames the directory. False when the name is taken. */
   async moveTo(name: string): Promise<boolean> {
     try {
@@ -131,7 +140,8 @@ export class RunDirectory {
     if (!sandboxSession.ok) return sandboxSession;
     const { value } = sandboxSession;
     this.#sandboxSession = value;
-    const confine: SandboxSession["confine"] = (access) => value.confine({ ...access, sharing: this.#sharing });
+    const confine: SandboxSession["confine"] = (access) =>
+      value.confine({ ...access, sharing: this.#sharing, granted: this.#granted });
     return { ok: true, value: { ...value, confine, restored: plan !== undefined } };
   }
 
@@ -145,6 +155,7 @@ export class RunDirectory {
 
   /** Leaves the directory to the next clean-up, which saves what it holds. */
   async abandon(): Promise<void> {
+    this.#closing.abort();
     this.#presence.close();
     this.share(undefined);
     await this.#sandboxSession?.release();
@@ -152,6 +163,7 @@ export class RunDirectory {
 
   /** `onNameFree` is called when the directory's name is free, long before the last file has gone. */
   async remove(onNameFree: () => void = () => {}): Promise<void> {
+    this.#closing.abort();
     try {
       // The stack's next run may want the same names in /tmp. What stays, a later run removes.
       await this.#sandboxSession?.tidy().catch(() => {});

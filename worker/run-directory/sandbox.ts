@@ -24,6 +24,8 @@ export interface Access {
   writesPlan: boolean;
   /** Only under bubblewrap. */
   sharing?: Sharing | undefined;
+  /** Where the machine's role is fetched from, for a run that is granted it. They beat only the default list. */
+  granted?: readonly { address: string; port: number }[] | undefined;
 }
 
 /** One run's use of a sandbox. No process of the run is alive between its commands. */

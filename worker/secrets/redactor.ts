@@ -1,3 +1,4 @@
+import { TOKEN_START } from "../../src/protocol/runs/identity.ts";
 import { decodingsOf } from "./decodings.ts";
 import { Finder } from "./finder.ts";
 import { formsOf } from "./forms.ts";
@@ -6,7 +7,10 @@ import { caseless } from "./letter-case.ts";
 export const REDACTED = "[redacted]";
 
 /** In the text as it stands, a token of any length ends where its characters do. */
-const TOKEN = /gh[pousr]_[A-Za-z\d]{20}\w*|ghs_\d{1,20}_[\w.-]{20}[\w.-]*|github_pat_\w{20}\w*/g;
+const TOKEN = new RegExp(
+  `${/gh[pousr]_[A-Za-z\d]{20}\w*|ghs_\d{1,20}_[\w.-]{20}[\w.-]*|github_pat_\w{20}\w*/.source}|${TOKEN_START}[\\w.-]*`,
+  "g",
+);
 /** In a decoding the next word follows at once, so only the usual lengths say where a token ends. */
 const TOKEN_IN_DECODED_TEXT = new RegExp(
   [
@@ -24,7 +28,7 @@ const UNFINISHED_TOKEN =
   /(?:gh[pour]_[A-Za-z\d]{0,75}|ghs_(?:[A-Za-z\d]{0,35}|\d{1,20}_[\w.-]{0,2300})|github_pat_\w{0,81}|v1\.[\da-f]{0,39})$/;
 const UNFINISHED_ESCAPE = /(?:%[\da-fA-F]?|\\{1,8}(?:u[\da-fA-F]{0,3}|U[\da-fA-F]{0,7}|x[\da-fA-F]?)?)$/;
 
-/** Hides one run's secrets, and any GitHub token. It stops accidents: code that holds a secret can disguise it. */
+/** Hides one run's secrets, and any GitHub or identity token. It stops accidents: code that holds a secret can disguise it. */
 export class Redactor {
   readonly #forms = new Set<string>();
   readonly #values = new Set<string>();

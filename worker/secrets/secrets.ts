@@ -1,16 +1,16 @@
 import type { Environment } from "../../src/config/environment/environment.ts";
 import { matchesRepository } from "../../src/config/operator/allowlist.ts";
-import type { OperatorSettings, Phase, Secret } from "../../src/config/operator/operator.ts";
+import { coversStack, type Phase } from "../../src/config/operator/grants.ts";
+import type { OperatorSettings, Secret } from "../../src/config/operator/operator.ts";
 import type { SecretRef } from "../../src/config/operator/secret-refs.ts";
-import { stackGlob, stackId } from "../../src/config/repository/stack-ids.ts";
-import { grantGlob } from "../../src/domain/glob/glob.ts";
+import { stackId } from "../../src/config/repository/stack-ids.ts";
 import type { Settings } from "../../src/domain/stacks/stack.ts";
 import type { Checked, Problem } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
 import { type Lookup, MAX_SECRET_BYTES, TOO_LARGE } from "./lookup.ts";
 import { readSecretFile } from "./secret-file.ts";
 import { fieldOf, Vault, type VaultEntry } from "./vault.ts";
-import { RunLeases } from "./vault-leases.ts";
+import { RunLeases, type VaultToken } from "./vault-leases.ts";
 import { vaultServer, vaultSignIn } from "./vault-settings.ts";
 
 export interface SecretsRequest {
@@ -56,6 +56,12 @@ export class Secrets {
   /** The same secrets for one run. Those that Vault leases to it stay alive until `release`. */
   forRun(log: { write(text: string): void }): Secrets {
     return new Secrets(this.#secrets, this.#environment, this.#vault, new RunLeases((text) => log.write(text)));
+  }
+
+  /** For a token of the run's own identity. It too is renewed until `release`, and then revoked. */
+  keepVaultToken(holder: VaultToken): void {
+    this.#leases.revokeAtEnd(holder);
+    this.#leases.keepToken(holder, "The identity's Vault token");
   }
 
   release(): Promise<void> {
@@ -122,11 +128,7 @@ export class Secrets {
   #granted(name: string, { repository, stack, phase, forSsh }: SecretsRequest): Secret | undefined {
     const secret = this.#secrets.get(name);
     if (secret?.isDeployKey && !forSsh) return undefined;
-    const decisive = secret?.stacks.findLast((pattern) => {
-      const matches = pattern.startsWith("!") ? stackGlob(pattern.slice(1)) : stackGlob(pattern, grantGlob);
-      return matches(stack.path, stack.target?.name ?? null);
-    });
-    if (secret === undefined || decisive === undefined || decisive.startsWith("!")) return undefined;
+    if (secret === undefined || !coversStack(secret, stack)) return undefined;
     return secret.phases.includes(phase) && matchesRepository(secret.repos, repository) ? secret : undefined;
   }
 

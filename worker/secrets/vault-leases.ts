@@ -41,9 +41,13 @@ export class RunLeases {
     this.#note = note;
   }
 
-  /** Revoking the token revokes what it has read, even a lease whose reply never arrived. */
   adopt(holder: VaultToken): void {
     this.own = holder;
+    this.revokeAtEnd(holder);
+  }
+
+  /** Revoking the token revokes what it has read, even a lease whose reply never arrived. */
+  revokeAtEnd(holder: VaultToken): void {
     this.#endings.push(async () => (await post(holder, "auth/token/revoke-self", {})).status < 300);
   }
 
@@ -56,10 +60,14 @@ export class RunLeases {
         return parseReply(Lease, (await post(holder, "sys/leases/renew", body, signal)).text)?.lease_duration;
       });
     }
+    this.keepToken(holder, "The token that read a leased secret");
+  }
+
+  keepToken(holder: VaultToken, what: string): void {
     if (this.#tokens.has(holder.token)) return;
     this.#tokens.add(holder.token);
-    void this.#renew("The token that read a leased secret", undefined, async () => {
-      const reply = await post(holder, "auth/token/renew-self", {}, signal);
+    void this.#renew(what, undefined, async () => {
+      const reply = await post(holder, "auth/token/renew-self", {}, this.#over.signal);
       return parseReply(RenewedToken, reply.text)?.auth.lease_duration;
     });
   }

@@ -14,7 +14,7 @@ type Read = { reply: Reply; holder: VaultToken; shared: boolean } | { fault: str
 const Fields = z.record(z.string(), z.unknown());
 const Versioned = z.object({ data: Fields, metadata: z.object({ version: z.int(), created_time: z.string() }) });
 const Entry = z.object({ data: z.union([Versioned.transform(({ data }) => data), Fields]) });
-const SignedIn = z.object({
+export const SignedIn = z.object({
   auth: z.object({ client_token: z.string().regex(/^[!-~]+$/), lease_duration: z.number() }),
 });
 

@@ -1,18 +1,19 @@
 import { readFile, stat } from "node:fs/promises";
 import { isAbsolute } from "node:path";
 import { z } from "zod";
-import { grantFault } from "../../domain/glob/glob.ts";
-import { checkGlob, count, duration, flag, list, text } from "../../domain/settings/values.ts";
+import { count, duration, flag, list, text } from "../../domain/settings/values.ts";
 import { type Checked, refusal } from "../../domain/text/problem.ts";
 import { code, messageOf } from "../../domain/text/text.ts";
 import { DEFAULT_PATIENCE_MS } from "../../engine/lifecycle.ts";
 import { binaryMirrors } from "../repository/binaries.ts";
 import { engines } from "../repository/engine-fields.ts";
 import { settingKeys } from "../repository/stack-keys.ts";
-import { bots, pattern, mirrorUrl } from "../yaml/fields.ts";
+import { bots, mirrorUrl } from "../yaml/fields.ts";
 import { refuse } from "../yaml/schema-issues.ts";
 import { parseYaml } from "../yaml/yaml.ts";
+import { type Grant, grantKeys, repositories, repositoryGlobs } from "./grants.ts";
 import { hostList } from "./hosts.ts";
+import { identities } from "./identities.ts";
 import { DEFAULT_RETENTION, retention } from "./retention.ts";
 import { SECRET_NAME } from "./secret-fields.ts";
 import { secretRef, type SecretRef } from "./secret-refs.ts";
@@ -20,14 +21,9 @@ import { sshSources } from "./ssh-fields.ts";
 
 export type ProviderMirror = { kind: "directory"; path: string } | { kind: "network"; url: string };
 export type Storage = { kind: "database" } | { kind: "s3"; bucket: string; prefix: string };
-export type Phase = "plan" | "apply";
 
-export interface Secret {
+export interface Secret extends Grant {
   ref: SecretRef;
-  repos: string[];
-  /** Globs over stack paths. */
-  stacks: string[];
-  phases: Phase[];
   /** `ssh` names it as a key, so only the worker may have it, and no stack's settings can ask for it. */
   isDeployKey?: true;
 }
@@ -55,15 +51,6 @@ function absolutePath(example: string): z.ZodType<string> {
   return z.string().refine(isAbsolute, `Give an absolute path, such as ${code(example)}.`);
 }
 
-function repositories(shape: RegExp, remedy: string): z.ZodType<string[]> {
-  return list(text.refine((name) => shape.test(name), remedy));
-}
-
-const repositoryGlobs = repositories(
-  /^[\w*-]+\/[\w.*-]+$/,
-  "Write `OWNER/REPO`, with `*` for any part of either.",
-).refine((globs) => globs.length > 0, "Name at least one repository.");
-
 /** Rules are not among them: no operator can let a pull request loosen what judges it. */
 const SETTABLE = Object.keys(settingKeys);
 
@@ -85,12 +72,7 @@ const repositoryEntry = z.strictObject({
 });
 export type RepositoryEntry = z.infer<typeof repositoryEntry>;
 
-const secret = z.strictObject({
-  ref: secretRef,
-  repos: repositoryGlobs,
-  stacks: list(pattern(text).superRefine(checkGlob(grantFault))).default(["**"]),
-  phases: list(z.enum(["plan", "apply"], "Give `plan`, `apply` or both.")).default(["plan", "apply"]),
-});
+const secret = z.strictObject({ ref: secretRef, ...grantKeys });
 
 const OperatorFile = z
   .strictObject({
@@ -98,6 +80,7 @@ const OperatorFile = z
     secrets: z
       .record(z.string().regex(SECRET_NAME, "Use letters, digits, `.`, `_` and `-`, from a letter."), secret)
       .nullish(),
+    identities: identities.nullish(),
     sandbox: z
       .enum(["auto", "bubblewrap", "user", "none"], "Set it to `auto`, `bubblewrap`, `user` or `none`.")
       .optional(),
@@ -134,6 +117,7 @@ const OperatorSettings = OperatorFile.transform(({ ssh = [], ...file }) => {
     /** Null admits every repository where the App is installed. */
     repos: file.repos ?? null,
     secrets: new Map(secrets),
+    identities: new Map(Object.entries(file.identities ?? {})),
     ssh,
     sandbox: file.sandbox ?? "auto",
     pluginCacheDir: file.plugin_cache_dir ?? null,

@@ -21,6 +21,13 @@ const secretName = z
   .string(VALUE_REMEDY)
   .refine(isSecretName, { error: VALUE_REMEDY, params: { predicate: "is not the name of a secret" } });
 
+const IDENTITY_REMEDY = "Give the name of one of the operator's `identities`, in quotes if it starts with `{`.";
+
+export const identityName = z
+  .string(IDENTITY_REMEDY)
+  .trim()
+  .refine(isSecretName, { error: IDENTITY_REMEDY, params: { predicate: "is not the name of an identity" } });
+
 /** They would steer the binary, or what Planlock starts it with, rather than prove who is running it. */
 const RESERVED = new RegExp(
   `^(${[

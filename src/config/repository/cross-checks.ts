@@ -16,6 +16,7 @@ const TEMPLATES = [
   "watch",
   "depends_on",
   "probes",
+  "identity",
 ] as const;
 const NAMED_TEMPLATES = [
   "env_values",

@@ -98,6 +98,7 @@ export function settingsOf(keys: StackKeys, names: Placeholders): Settings {
     // Left out when empty, so that a stack without them is stored and hashed as it always was.
     ...(backendFiles.length > 0 && { backendFiles }),
     ...(Object.keys(envValues).length > 0 && { envValues }),
+    ...(keys.identity && { identity: grantName(keys.identity, names) }),
   };
 }
 
@@ -121,10 +122,14 @@ export function knownEnvironment(settings: Settings): Map<string, string> {
   return known;
 }
 
-/** A secret's name has no `/` or `@`, so those of a stack's id become dashes. */
+/** The name of a secret or an identity has no `/` or `@`, so those of a stack's id become dashes. */
+function grantName(name: string, names: Placeholders): string {
+  return fill(name, names).replace(/[/@]/g, "-");
+}
+
 function secretNames(mapping: SecretMapping | undefined, names: Placeholders): Record<string, string> {
   const given = Object.entries(mapping ?? {}).flatMap(([variable, name]): [string, string][] =>
-    name === null ? [] : [[variable, fill(name, names).replace(/[/@]/g, "-")]],
+    name === null ? [] : [[variable, grantName(name, names)]],
   );
   return Object.fromEntries(given);
 }

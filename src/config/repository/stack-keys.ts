@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { RULE_SETTINGS } from "../../domain/settings/rule-settings.ts";
 import { count, duration, flag, list, text } from "../../domain/settings/values.ts";
-import { plainEnvironment, secretEnvironment, secretVariables } from "../operator/secret-fields.ts";
+import { identityName, plainEnvironment, secretEnvironment, secretVariables } from "../operator/secret-fields.ts";
 import { backendSettings, mapping, pattern, pools } from "../yaml/fields.ts";
 import { drift } from "../yaml/time-fields.ts";
 import { version } from "./binaries.ts";
@@ -55,6 +55,11 @@ export const settingKeys = {
   backend_files: key(list(text, 20), "none", "[Backend files](#backend-files), with paths as in `var_files`."),
   vars: key(mapping, "none", "Values of input variables."),
   var_files: key(list(text), "none", "Variable files, from the stack's directory, or from the root after a `/`."),
+  identity: key(
+    identityName.nullable(),
+    "none",
+    "The operator's [cloud identity](../guides/identity.md) for its runs.",
+  ),
   secret_vars: key(secretVariables, "none", "Input variables, each naming a secret."),
   env_values: key(
     plainEnvironment,

@@ -29,6 +29,7 @@ const SETTINGS = [
   ["backend", "backend"],
   ["backend_files", "backendFiles"],
   ["env_values", "envValues"],
+  ["identity", "identity"],
   ["vars", "vars"],
   ["var_files", "varFiles"],
   ...SECRET_KEYS,

@@ -75,6 +75,7 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
       tools: [settings.binaryVersion ?? null, settings.terragruntVersion ?? null, settings.engine ?? null],
       ...(settings.backendFiles && { backendFiles: settings.backendFiles }),
       ...(settings.envValues && { envValues: settings.envValues }),
+      ...(settings.identity && { identity: settings.identity }),
       ...(root.engineBlob && { engine: root.engineBlob }),
       wiring: { inputs: wiring.inputs, outputs: wiring.outputs, targetsFrom: wiring.targetsFrom },
     });

@@ -42,9 +42,10 @@ function withoutTargets(settings: Settings): Settings {
   const isFilled = (value: unknown): boolean => !JSON.stringify(value).includes("{target}");
   const filled = <T>(all: Record<string, T>): Record<string, T> =>
     Object.fromEntries(Object.entries(all).filter(([, value]) => isFilled(value)));
-  const { vars, varFiles, env, planEnv, secretVars, envValues } = settings;
+  const { vars, varFiles, env, planEnv, secretVars, envValues, identity, ...rest } = settings;
   return {
-    ...settings,
+    ...rest,
+    ...(identity !== undefined && isFilled(identity) && { identity }),
     vars: filled(vars),
     varFiles: varFiles.filter(isFilled),
     env: filled(env),

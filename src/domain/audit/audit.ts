@@ -59,6 +59,7 @@ export const AuditEvent = z.object({
     "hold-diverged",
     "unlocked",
     "apply-started",
+    "identity-issued",
     "applied",
     "apply-failed",
     "apply-unknown",
@@ -87,7 +88,7 @@ export const AuditEvent = z.object({
   policy: PolicyResult.optional(),
   /** On `probed`, whose `planId` is that of the apply that was probed, where that is still known. */
   probes: z.array(ProbeResult).optional(),
-  /** A command's name, a refusal's codes, or the reason that a person gave. */
+  /** A command's name, a refusal's codes, an identity's name, or the reason that a person gave. */
   detail: z.string().optional(),
 });
 export type AuditEvent = z.infer<typeof AuditEvent>;

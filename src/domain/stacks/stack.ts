@@ -76,6 +76,8 @@ export const Settings = z.object({
   planEnv: SecretNames,
   applyEnv: SecretNames,
   secretVars: SecretNames,
+  /** The name of one of the operator's identities. */
+  identity: z.string().optional(),
   parallelism: z.int().nullable(),
   timeoutMs: z.int(),
   requireLockFile: z.boolean(),

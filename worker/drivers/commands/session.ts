@@ -114,6 +114,12 @@ export class Session {
     this.#added = { ...variables };
   }
 
+  /** For every later command, whatever a Terragrunt unit gave earlier ones. */
+  replaceVariables(variables: Variables): void {
+    Object.assign(this.environment, variables);
+    for (const name of Object.keys(variables)) delete this.#added[name];
+  }
+
   /** For every later call of `run`. The workspace must exist already. */
   useWorkspace(workspace: string): void {
     this.#added.TF_WORKSPACE = workspace;

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
-import { workerToken } from "../dist/src/config/environment/keyring.js";
 import { RUNS_PATH } from "../dist/src/protocol/runs/messages.js";
 import { until } from "../test/support/installation.mjs";
 
@@ -26,12 +25,18 @@ export function outcome() {
   return { kind: "planned", summary, changes: { listed, omitted: 0 }, values: {} };
 }
 
-export async function post({ urls, shared }, step, body, server = 0) {
-  const authorization = `Bearer ${workerToken([Buffer.from(shared.PLANLOCK_KEY, "hex")])}`;
+const tokens = new WeakMap();
+
+export async function post({ urls, newToken }, step, body, server = 0) {
+  if (!tokens.has(urls)) tokens.set(urls, newToken("bench"));
+  const authorization = `Bearer ${await tokens.get(urls)}`;
   const request = { method: "POST", headers: { authorization }, body: JSON.stringify(body) };
   const response = await fetch(`${urls[server % urls.length]}${RUNS_PATH}/${step}`, request);
   assert.equal(response.status, 200);
-  return response.json();
+  const reply = await response.json();
+  // As a worker does, so that its result carries it.
+  if (step === "claim") body.receipt = reply.receipt;
+  return reply;
 }
 
 /** A lease for each of the pull request's plans, once all `count` are queued. */

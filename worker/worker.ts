@@ -1,9 +1,9 @@
 import type { Logger } from "pino";
 import type { WorkerSettings } from "../src/config/environment/environment.ts";
+import { tokenCommand } from "../src/config/environment/worker-token.ts";
 import { readOperatorSettings } from "../src/config/operator/operator.ts";
-import { DEFAULT_POOL } from "../src/domain/stacks/pool.ts";
 import type { Problem } from "../src/domain/text/problem.ts";
-import { messageOf } from "../src/domain/text/text.ts";
+import { code, messageOf } from "../src/domain/text/text.ts";
 import { RunArtifacts } from "../src/protocol/artifacts/run-artifacts.ts";
 import { connectRedis } from "../src/protocol/queue/connection.ts";
 import { GitCache } from "./checkout/git-cache.ts";
@@ -62,9 +62,14 @@ function refuseDirectory(what: string, setting: string): (error: unknown) => nev
 
 export async function startWorker(
   settings: WorkerSettings,
-  { concurrency, log, pool = DEFAULT_POOL }: { concurrency: number; log: Logger; pool?: string | undefined },
+  { concurrency, log, pool = settings.token.pool }: { concurrency: number; log: Logger; pool?: string | undefined },
 ): Promise<RunningWorker> {
-  const { keys, leaseMs, dataDir } = settings;
+  const { keys, token, leaseMs, dataDir } = settings;
+  if (pool !== token.pool) {
+    const summary = `\`PLANLOCK_WORKER_TOKEN\` is for the pool ${code(token.pool)}, and \`--pool\` names ${code(pool)}.`;
+    const remedy = `Leave \`--pool\` out, or use a token from ${code(tokenCommand(pool))}.`;
+    throw new SettingsRefused([{ summary, remedy }]);
+  }
   const operator = await readOperatorSettings(settings.operatorFile);
   if (!operator.ok) throw new SettingsRefused(operator.problems);
   const spool = new Spool(dataDir, keys);
@@ -80,10 +85,10 @@ export async function startWorker(
   }
 
   const redis = connectRedis(settings.redisUrl, log);
-  const blobs = new RemoteBlobs(settings.serverUrl, keys);
+  const blobs = new RemoteBlobs(settings.serverUrl, token.text);
   const { storage, retention } = operator.value;
   const artifacts = new RunArtifacts(blobs, redis, keys, storage, process.env, retention.logsMs);
-  const server = new ServerClient(settings.serverUrl, keys, log);
+  const server = new ServerClient(settings.serverUrl, token, log);
   void artifacts.storage.check().then((warning) => warning !== undefined && log.warn(warning));
   const outbox = new Outbox(spool, artifacts, server, redis, log);
   const git = new GitCache(dataDir);
@@ -131,7 +136,7 @@ export async function startWorker(
   const housekeeping = Promise.all(chores.map((chore) => repeat(chore, log, stopped.signal)));
   const serving = new AbortController();
   const registration = new Registration(server, consumer, redis);
-  await waitAtMost(FIRST_HELLO_MS, registration.checkKey(serving.signal));
+  await waitAtMost(FIRST_HELLO_MS, registration.checkToken(serving.signal));
   void registration.keepInPool({ pool, concurrency }, leaseMs, serving.signal);
   const facts = { concurrency, pool, sandbox: sandbox.kind, storage: artifacts.storage.location };
   const programs = new Programs(process.env.PATH ?? "", operator.value.binaries);
@@ -140,8 +145,8 @@ export async function startWorker(
     stopped: stopped.signal,
   });
   log.info(
-    facts,
-    registration.rejected ? "The worker waits for a server to accept its key." : "The worker is taking runs.",
+    { ...facts, tokenId: token.id },
+    registration.rejected ? "The worker waits for a server to accept its token." : "The worker is taking runs.",
   );
 
   async function drain(): Promise<void> {

@@ -37,6 +37,7 @@ const COMMANDS: Record<string, Promise<{ register(program: Command): void }>[]> 
     import("./audit.ts"),
     import("./evidence.ts"),
     import("./operator-token.ts"),
+    import("./worker-token.ts"),
   ],
 };
 

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, type Command } from "commander";
-import { DEFAULT_POOL, PoolName } from "../domain/stacks/pool.ts";
+import { PoolName } from "../domain/stacks/pool.ts";
 import { concurrencyOption, exitWith } from "./shared/command.ts";
 
 export function register(program: Command): void {
@@ -7,15 +7,19 @@ export function register(program: Command): void {
     .command("worker")
     .description("find stacks, plan and apply")
     .addOption(concurrencyOption())
-    .option("--pool <name>", "take the runs of stacks with this `pool`", parsePool, DEFAULT_POOL)
+    .option(
+      "--pool <name>",
+      "the `pool` whose runs it takes, which must be its token's (default: its token's)",
+      parsePool,
+    )
     .action(
-      exitWith(async (options: { concurrency: number; pool: string }) =>
+      exitWith(async (options: { concurrency: number; pool?: string }) =>
         (await import("./services/worker.ts")).runWorker(options),
       ),
     );
 }
 
-function parsePool(text: string): string {
+export function parsePool(text: string): string {
   if (PoolName.safeParse(text).success) return text;
   throw new InvalidArgumentError("Use up to 40 lower-case letters, digits, `_` and `-`.");
 }

@@ -61,7 +61,8 @@ async function install({ directory, github }: DemoServices, withConsole: boolean
   teardown.unshift(() => server.stop());
   github.webhookUrls = [shared.PLANLOCK_URL + WEBHOOK_PATH];
   github.callbackUrls = [`${shared.PLANLOCK_URL}/auth/callback`];
-  const settings = valueOf(workerSettings({ ...shared, PLANLOCK_DATA_DIR: join(directory, "worker") }));
+  const own = { PLANLOCK_WORKER_TOKEN: server.workerToken, PLANLOCK_DATA_DIR: join(directory, "worker") };
+  const settings = valueOf(workerSettings({ ...shared, ...own }));
   const worker = await startWorker(settings, { concurrency: 2, log });
   teardown.unshift(() => worker.drain());
 }

@@ -7,6 +7,7 @@ import { keepFenceUp, keepTakingBlobs } from "./upgrade/guard.ts";
 import { UpgradeRefusal } from "./upgrade/refusals.ts";
 import type { UpgradeServices } from "./upgrade/services.ts";
 import { upgrade } from "./upgrade/upgrade.ts";
+import { syncTokenCopy } from "./worker-tokens/redis-copy.ts";
 
 const RETRY_MS = 500;
 /** A person has to act first, and each try may go through all of Redis. */
@@ -38,6 +39,7 @@ export class Preparation {
         await checkKey(database, this.#services.settings.keys);
         // The database may have been put back while no server was running.
         await new Epochs(database).begin();
+        await syncTokenCopy(this.#services);
         this.whyNotDone = undefined;
         this.wasDone = true;
         void keepFenceUp(this.#services, state, (refusal) => this.#report("error", refusal), stopped);

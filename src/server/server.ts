@@ -24,12 +24,15 @@ import { RunQueue } from "./queue/runs.ts";
 import { routes } from "./routes.ts";
 import { openStore } from "./store/store.ts";
 import { startTimers, type Timer } from "./timers/timers.ts";
+import { builtInToken } from "./worker-tokens/worker.ts";
 
 /** A reconcile that is cut short is repeated by the next server, so stopping need not wait for a hung one. */
 const STOP_WITHIN_MS = 5000;
 
 export interface RunningServer {
   port: number;
+  /** For a worker in this process. No other server accepts it. */
+  workerToken: string;
   stop(): Promise<void>;
 }
 
@@ -78,6 +81,7 @@ export async function startServer(
     meters,
     artifacts,
     runs: new RunQueue(redis),
+    ownWorkerToken: builtInToken(),
     ...caches,
   };
   void artifacts.storage.check().then((warning) => warning !== undefined && log.warn(warning));
@@ -102,6 +106,7 @@ export async function startServer(
   log.info({ host: settings.host, port }, "The server is listening.");
   return {
     port,
+    workerToken: services.ownWorkerToken.text,
     async stop() {
       stopping.abort();
       const closed = once(http.close(), "close");

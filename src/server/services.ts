@@ -1,6 +1,7 @@
 import type { Redis } from "ioredis";
 import type { Logger } from "pino";
 import type { ServerSettings } from "../config/environment/server-settings.ts";
+import type { WorkerToken } from "../config/environment/worker-token.ts";
 import { admission } from "../config/operator/allowlist.ts";
 import type { OperatorSettings } from "../config/operator/operator.ts";
 import { logFields } from "../domain/runs/log-fields.ts";
@@ -35,6 +36,7 @@ export interface Services {
   runs: RunQueue;
   log: Logger;
   meters: Meters;
+  ownWorkerToken: WorkerToken;
 }
 
 /** The services for work on one repository. */

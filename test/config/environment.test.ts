@@ -1,6 +1,6 @@
 import { generateKeyPairSync } from "node:crypto";
 import { expect, test } from "vitest";
-import { workerSettings } from "../../src/config/environment/environment.ts";
+import { operatorAccess } from "../../src/config/environment/environment.ts";
 import { serverSettings } from "../../src/config/environment/server-settings.ts";
 
 const pem = generateKeyPairSync("rsa", { modulusLength: 2048 })
@@ -32,8 +32,7 @@ test.each([pem.replaceAll("\n", "\\n"), pem.replaceAll("\n", "\r\n"), Buffer.fro
 );
 
 test("keys are listed newest first", () => {
-  const { value } = workerSettings({
-    ...good,
+  const { value } = operatorAccess({
     PLANLOCK_KEY: `${newest}, ${older}\n`,
     PLANLOCK_URL: "http://server:3000/",
   });

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { newWorkerToken } from "../../src/config/environment/worker-token.ts";
 import { liveWorkers } from "../../src/protocol/queue/workers.ts";
 import { Program } from "../support/installation.mjs";
 import { scrape } from "../support/metrics.mjs";
@@ -125,8 +126,8 @@ test("a worker of an earlier release is counted as outdated, and one with the wr
   };
   await installation.redis.set("planlock:worker:released", JSON.stringify(record), "PX", 60_000);
   await installation.redis.sadd("planlock:workers", "released");
-  const env = { ...installation.workers[0].env, PLANLOCK_KEY: "0".repeat(64) };
-  installation.workers.push(new Program(["worker", "--pool", "prod"], env, "accept its key"));
+  const env = { ...installation.workers[0].env, PLANLOCK_WORKER_TOKEN: newWorkerToken("prod").text };
+  installation.workers.push(new Program(["worker", "--pool", "prod"], env, "accept its token"));
   await installation.workers.at(-1).start();
   await shows({
     'planlock_workers{pool="default",standing="outdated"}': 1,

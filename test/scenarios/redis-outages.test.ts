@@ -38,6 +38,7 @@ const KEYS = {
   queues: new RegExp(`^${QUEUE_PREFIX}:`),
   "workers' notes": /^planlock:(served:|capacity:|worker:|workers$|refused-result:)/,
   "where the database is": /^planlock:database$/,
+  "the copy of the worker tokens' rows": /^planlock:worker-tokens$/,
   "live logs": /^planlock:live-log:/,
   "rate budgets": /^planlock:(writes|budget):/,
 };

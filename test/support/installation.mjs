@@ -9,11 +9,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { execa } from "execa";
 import { Redis } from "ioredis";
+import { newWorkerToken } from "../../dist/src/config/environment/worker-token.js";
 import { appGrants } from "../../dist/src/config/manifest.js";
 import { startStandIn } from "../../dist/test/support/github/stand-in.js";
 import { startStateServer } from "../../dist/src/demo/state-server.js";
 import { poolsWithoutWorker } from "../../dist/src/protocol/queue/pools.js";
+import { migrate } from "../../dist/src/server/database/migrate.js";
 import { openStore } from "../../dist/src/server/store/store.js";
+import { addToken } from "../../dist/src/server/worker-tokens/token-rows.js";
 import { startPrivateRedis } from "../../dist/src/toolchain/private-redis.js";
 import { connect, dropTables, emptyDatabase } from "./databases.mjs";
 
@@ -130,6 +133,14 @@ export async function install({
     for (const url of urls) await until("the server is ready", async () => (await fetch(`${url}/readyz`)).ok);
   }
 
+  /** Not through `planlock worker-token`, so that a worker can start together with its server. */
+  async function newToken(pool = "default") {
+    const token = newWorkerToken(pool);
+    await migrate(installation.database);
+    await addToken(installation.database, token, Date.now());
+    return token.text;
+  }
+
   const installation = {
     directory,
     github,
@@ -163,11 +174,16 @@ export async function install({
         ),
     ),
     workers: [],
-    addWorker(overrides = {}, args = []) {
+    newToken,
+    /** It gets a token of its own for its pool, unless `overrides` names the variable. */
+    async addWorker(overrides = {}, args = []) {
+      const pool = args.includes("--pool") ? args[args.indexOf("--pool") + 1] : undefined;
+      const token = "PLANLOCK_WORKER_TOKEN" in overrides ? undefined : await newToken(pool);
       const index = installation.workers.length;
       const own = {
         PLANLOCK_URL: urls[index % servers],
         PLANLOCK_DATA_DIR: join(directory, `worker-${index}`),
+        PLANLOCK_WORKER_TOKEN: token,
         ...overrides,
       };
       const worker = new Program(
@@ -209,9 +225,11 @@ export async function install({
       await rm(directory, { recursive: true, force: true, maxRetries: 5 });
     },
   };
+  const tokens = [];
+  while (tokens.length < workers) tokens.push(await newToken());
   await Promise.all([
     ...installation.servers.map((server) => server.start()),
-    ...Array.from({ length: workers }, () => installation.addWorker()),
+    ...tokens.map((token) => installation.addWorker({ PLANLOCK_WORKER_TOKEN: token })),
   ]);
   await serversReady();
   // A worker that was up before its server counts only from its next greeting, and until then comments say so.

@@ -29,7 +29,7 @@ async function open(front: MiddlewareHandler = (_, next) => next(), silenceMs?: 
   const server = await serveOnLoopback(new Hono().use(front).route(RUNS_PATH + BLOBS_PATH, routes));
   onTestFinished(() => server.stop().then(remove));
   const url = server.url + RUNS_PATH + BLOBS_PATH;
-  return { database, blobs, url, remote: new RemoteBlobs(server.url, [randomBytes(32)], silenceMs) };
+  return { database, blobs, url, remote: new RemoteBlobs(server.url, "token", silenceMs) };
 }
 
 test("carries a blob of several pieces, and a note, there and back", async () => {

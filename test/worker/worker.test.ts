@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { readdir, readFile, stat, writeFile } from "node:fs/promises";
@@ -6,6 +5,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { newWorkerToken } from "../../src/config/environment/worker-token.ts";
 import { DEFAULT_LIMITS } from "../../src/config/operator/allowlist.ts";
 import { poolsWithoutWorker } from "../../src/protocol/queue/pools.ts";
 import { CLAIM_TRIES } from "../../worker/runs/runner.ts";
@@ -230,12 +230,12 @@ it("asks for another attempt when the bundle cannot be stored", async () => {
   expect(await bench.stored("bundle")).toEqual([]);
 });
 
-it("says at start that its key is rejected or Vault is not set up, and leaves its pool to others", async () => {
+it("says at start that its token is rejected or Vault is not set up, and leaves its pool to others", async () => {
   const bench = await startBench();
   await bench.configure({ secrets: { db: { ref: "vault:secret/data/db#password", repos: ["acme/*"] } } });
-  await bench.worker("worker", { keys: [randomBytes(32)] });
+  await bench.worker("worker", { token: newWorkerToken("default") });
   expect(bench.processLog.join()).toMatch(/`db` is in Vault.*`VAULT_ADDR` is not set/);
-  expect(bench.processLog.join()).toMatch(/rejected this worker's token.*PLANLOCK_KEY/);
+  expect(bench.processLog.join()).toMatch(/rejected this worker's token.*does not know.*PLANLOCK_WORKER_TOKEN/);
   expect(bench.processLog.join()).not.toContain("is taking runs");
   await bench.worker("other", {}, "other");
   await eventually(async () =>
@@ -243,18 +243,36 @@ it("says at start that its key is rejected or Vault is not set up, and leaves it
   );
 });
 
-it("takes runs as soon as a server accepts its key", async () => {
+it("takes runs as soon as a server accepts its token", async () => {
   const bench = await startBench();
-  const { keys } = bench.settings("worker");
-  const [own, other] = [Buffer.from(keys[0]), randomBytes(32)];
-  other.copy(keys[0]);
-  await bench.worker("worker", { keys: [own] });
+  const token = newWorkerToken("default");
+  await bench.worker("worker", { token });
   const stack = await bench.stack(SIMPLE, { env: { KEY: "nonesuch" } });
   const run = await bench.offer({ kind: "plan", stack, preview: true, given: {} });
   expect(await poolsWithoutWorker(bench.redis, ["default"])).toEqual(["default"]);
-  own.copy(keys[0]);
+  bench.server.tokens.add(token.text);
   expect(await bench.outcomeOf(run)).toMatchObject({ problems: [{ summary: expect.stringContaining("`nonesuch`") }] });
   await eventually(async () => expect(await poolsWithoutWorker(bench.redis, ["default"])).toEqual([]));
+});
+
+it("hands back the ticket whose claim shows that its token is no longer accepted", async () => {
+  const bench = await startBench();
+  const token = bench.server.newToken();
+  // With this lease, no greeting and no stalled job comes in time.
+  await bench.worker("worker", { token, leaseMs: 3_600_000 });
+  bench.server.tokens.delete(token.text);
+  const stack = await bench.stack(SIMPLE, { env: { KEY: "nonesuch" } });
+  const run = await bench.offer({ kind: "plan", stack, preview: true, given: {} });
+  await eventually(() => expect(bench.processLog.join()).toContain("rejected this worker's token"));
+  await bench.worker("other");
+  expect(await bench.outcomeOf(run)).toMatchObject({ kind: "failed" });
+});
+
+it("refuses to start for another pool than its token's", async () => {
+  const bench = await startBench();
+  await expect(bench.worker("worker", { token: bench.server.newToken("readers") }, "writers")).rejects.toMatchObject({
+    problems: [{ summary: expect.stringMatching(/`readers`.*`writers`/), remedy: expect.stringContaining("--pool") }],
+  });
 });
 
 it("refuses to start on a bad operator's file or data directory", async () => {

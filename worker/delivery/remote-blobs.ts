@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import { z } from "zod";
-import { type Keyring, workerToken } from "../../src/config/environment/keyring.ts";
 import {
   BLOBS_PATH,
   BYTES_HEADER,
@@ -68,9 +67,9 @@ export class RemoteBlobs implements Blobs {
   readonly #inFlight = new Set<AbortController>();
   #closed = false;
 
-  constructor(serverUrl: string, keys: Keyring, silenceMs = SILENCE_MS) {
+  constructor(serverUrl: string, token: string, silenceMs = SILENCE_MS) {
     this.#url = `${serverUrl}${RUNS_PATH}${BLOBS_PATH}`;
-    this.#token = workerToken(keys);
+    this.#token = token;
     this.#silenceMs = silenceMs;
   }
 

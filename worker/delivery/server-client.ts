@@ -1,8 +1,10 @@
 import { text as textOf } from "node:stream/consumers";
 import type { Logger } from "pino";
 import { z } from "zod";
-import { type Keyring, workerToken } from "../../src/config/environment/keyring.ts";
+import { tokenCommand, type WorkerToken } from "../../src/config/environment/worker-token.ts";
 import { logFields, type LogFields } from "../../src/domain/runs/log-fields.ts";
+import { parseJson } from "../../src/protocol/json.ts";
+import { denial, Denial } from "../../src/protocol/runs/denials.ts";
 import {
   ClaimReply,
   HeartbeatReply,
@@ -28,23 +30,29 @@ export type Answer<Reply> =
 
 /** The worker's side of the run protocol. Each call is one request, and none throws. */
 export class ServerClient {
+  /** Called when a claim shows that the token is not accepted, which the next greeting would show only later. */
+  onRejection: (() => void) | undefined;
   readonly #url: string;
-  readonly #token: string;
+  readonly #token: WorkerToken;
   readonly #log: Logger;
   readonly #inFlight = new Set<AbortController>();
   readonly #repositories = new Map<number, { owner: string; name: string }>();
   #lastFailure: string | undefined;
+  /** Apart from outages, since a revoked token still gets answers about its apply. */
+  #lastRejection: string | undefined;
 
-  constructor(serverUrl: string, keys: Keyring, log: Logger) {
+  constructor(serverUrl: string, token: WorkerToken, log: Logger) {
     this.#url = `${serverUrl}${RUNS_PATH}`;
-    this.#token = workerToken(keys);
+    this.#token = token;
     this.#log = log;
   }
 
   async greet(signal: AbortSignal): Promise<"accepted" | "rejected" | "unanswered"> {
     const answer = await this.#ask("hello", {}, z.object({}), signal);
-    if (answer.kind === "answered") return "accepted";
-    return answer.kind === "unanswered" && answer.rejected ? "rejected" : "unanswered";
+    if (answer.kind !== "answered") return answer.kind === "unanswered" && answer.rejected ? "rejected" : "unanswered";
+    if (this.#lastRejection !== undefined) this.#log.info("The server now accepts this worker's token.");
+    this.#lastRejection = undefined;
+    return "accepted";
   }
 
   async claim(lease: Lease): Promise<Answer<ClaimReply>> {
@@ -53,7 +61,9 @@ export class ServerClient {
       const { id, owner, name } = answer.reply.remote;
       this.#repositories.set(id, { owner, name });
     }
-    return answer;
+    if (answer.kind !== "unanswered" || !answer.rejected) return answer;
+    this.onRejection?.();
+    return { kind: "refused", status: answer.status ?? 401 };
   }
 
   /** For the log. A ticket has only its repository's id: the name is known once a claim has told it. */
@@ -96,14 +106,14 @@ export class ServerClient {
     let status: number | undefined;
     try {
       const response = await send(new URL(`${this.#url}/${step}`), {
-        headers: { authorization: `Bearer ${this.#token}` },
+        headers: { authorization: `Bearer ${this.#token.text}` },
         json: body,
         signal: request.signal,
         direct: true,
       });
       const text = await textOf(response);
       status = response.statusCode ?? 500;
-      if (status >= 300) return this.#declined(step, body, status);
+      if (status >= 300) return this.#declined(step, body, status, parseJson(Denial, text)?.denied);
       const reply = schema.parse(JSON.parse(text));
       if (this.#lastFailure !== undefined) this.#log.info("The server answers again.");
       this.#lastFailure = undefined;
@@ -114,7 +124,7 @@ export class ServerClient {
       const message = unreadable
         ? "The server's answer cannot be read. Check PLANLOCK_URL, and that server and worker are the same version."
         : "The server is unreachable. Check PLANLOCK_URL.";
-      return this.#unanswered("warn", { step, status, fault: faultName(error) }, message);
+      return this.#unanswered({ step, status, fault: faultName(error) }, message);
     } finally {
       clearTimeout(timer);
       this.#inFlight.delete(request);
@@ -122,28 +132,33 @@ export class ServerClient {
     }
   }
 
-  #declined(step: string, { ticket }: Partial<Lease>, status: number): Answer<never> {
+  #declined(step: string, { ticket }: Partial<Lease>, status: number, denied?: Denial["denied"]): Answer<never> {
     if (status === 400) {
       const message = "The server refused a request as malformed. Check that server and worker are the same version.";
       this.#log.error({ ...(ticket && this.about(ticket)), step }, message);
       return { kind: "refused", status };
     }
+    if (denied === "not-yours") return { kind: "refused", status };
     if (status === 401 || status === 403) {
-      const message =
-        "The server rejected this worker's token, so it takes no runs. The first key of its PLANLOCK_KEY must be one of the server's.";
-      this.#unanswered("error", { step, status }, message);
+      const { id, pool } = this.#token;
+      const why =
+        denied === undefined
+          ? "Upgrade the servers first, and check any proxy in front of them."
+          : `${denial(denied).error} Make another with \`${tokenCommand(pool)}\`, set PLANLOCK_WORKER_TOKEN to it, and restart.`;
+      if (why !== this.#lastRejection)
+        this.#log.error(
+          { step, status, tokenId: id },
+          `The server rejected this worker's token, so it takes no runs. ${why}`,
+        );
+      this.#lastRejection = why;
       return { kind: "unanswered", rejected: true, status };
     }
-    return this.#unanswered("warn", { step, status }, "The server answered with an error.");
+    return this.#unanswered({ step, status }, "The server answered with an error.");
   }
 
   /** An outage is logged once, however many requests meet it. */
-  #unanswered(
-    level: "warn" | "error",
-    facts: { step: string; status: number | undefined; fault?: string },
-    message: string,
-  ): Answer<never> {
-    if (message !== this.#lastFailure) this.#log[level](facts, message);
+  #unanswered(facts: { step: string; status: number | undefined; fault?: string }, message: string): Answer<never> {
+    if (message !== this.#lastFailure) this.#log.warn(facts, message);
     this.#lastFailure = message;
     return { kind: "unanswered", ...(facts.status !== undefined && { status: facts.status }) };
   }

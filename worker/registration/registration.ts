@@ -21,7 +21,7 @@ import type { Programs } from "./programs.ts";
 const ASK_AGAIN_MS = 500;
 
 /**
- * A worker serves its pool once a server has accepted its key, and until one rejects it. While no server answers it
+ * A worker serves its pool once a server has accepted its token, and until one rejects it. While no server answers it
  * stays in its pool. Otherwise the first server to come back would find every pool empty.
  */
 export class Registration {
@@ -35,22 +35,26 @@ export class Registration {
     this.#server = server;
     this.#consumer = consumer;
     this.#redis = redis;
+    server.onRejection = () => void this.#note("rejected").catch(() => {});
   }
 
   get rejected(): boolean {
     return this.#status === "rejected";
   }
 
-  /** Asks a server whether it accepts this worker's key, and takes runs only if so. */
-  async checkKey(signal: AbortSignal): Promise<void> {
+  /** Asks a server whether it accepts this worker's token, and takes runs only if so. */
+  async checkToken(signal: AbortSignal): Promise<void> {
     const answer = await this.#server.greet(signal);
-    if (answer === "unanswered") return;
-    this.#status = answer === "accepted" ? "serving" : answer;
-    await this.#consumer.take(answer === "accepted");
+    if (answer !== "unanswered") await this.#note(answer === "accepted" ? "serving" : answer);
+  }
+
+  #note(status: "serving" | "rejected"): Promise<void> {
+    this.#status = status;
+    return this.#consumer.take(status === "serving");
   }
 
   /**
-   * Keeps checking the key, and keeps the pool and its slots announced in Redis. These are separate loops, so that a
+   * Keeps checking the token, and keeps the pool and its slots announced in Redis. These are separate loops, so that a
    * request to the server which hangs does not make the pool look empty. Never rejects.
    */
   async keepInPool(
@@ -62,7 +66,7 @@ export class Registration {
     const checking = async (): Promise<void> => {
       while (!signal.aborted) {
         await pause(Math.min(leaseMs / 3, this.#status === "unanswered" ? ASK_AGAIN_MS : Infinity), signal);
-        if (!signal.aborted) await this.checkKey(signal).catch(() => {});
+        if (!signal.aborted) await this.checkToken(signal).catch(() => {});
       }
     };
     const announcing = async (): Promise<void> => {

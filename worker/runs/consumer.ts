@@ -25,6 +25,7 @@ export class Consumer {
   /** Jobs that Redis still counts as active. */
   readonly #unacknowledged = new Set<string | undefined>();
   #stopping = false;
+  #rejected = false;
 
   constructor(
     { redisUrl, leaseMs }: WorkerSettings,
@@ -57,6 +58,7 @@ export class Consumer {
 
   /** A worker that cannot claim leaves the tickets to those that can. Runs in hand go on. */
   async take(wanted: boolean): Promise<void> {
+    this.#rejected = !wanted;
     const others = this.#stopping ? [] : this.#workers.filter((worker) => wanted === worker.isPaused());
     await Promise.all(others.map(async (worker) => (wanted ? worker.resume() : worker.pause(true))));
   }
@@ -74,10 +76,7 @@ export class Consumer {
   }
 
   async #process(job: Job<unknown>, token: string | undefined, takesSlot: boolean): Promise<void> {
-    if (this.#stopping) {
-      await job.moveToWait(token);
-      throw new WaitingError();
-    }
+    if (this.#stopping || this.#rejected) return this.#handBack(job, token);
     this.#unacknowledged.add(job.id);
     const ticket = Ticket.safeParse(job.data);
     if (!ticket.success) {
@@ -90,5 +89,13 @@ export class Consumer {
     if (takesSlot) this.busy += 1;
     await this.#runner.run(ticket.data);
     if (takesSlot) this.busy -= 1;
+    // The claim may be what showed that the token is rejected. If the run was made, the next claim is dropped.
+    if (this.#rejected) await this.#handBack(job, token);
+  }
+
+  async #handBack(job: Job<unknown>, token: string | undefined): Promise<never> {
+    this.#unacknowledged.delete(job.id);
+    await job.moveToWait(token);
+    throw new WaitingError();
   }
 }

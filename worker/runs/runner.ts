@@ -78,12 +78,13 @@ export class Runner {
     await Promise.allSettled(this.#active.values());
   }
 
-  async #run(lease: Lease, interruption: Interruption, makeRoom: () => void): Promise<void> {
-    const claim = await this.#claim(lease, interruption.signal);
-    const about = this.#services.server.about(lease.ticket);
+  async #run(asked: Lease, interruption: Interruption, makeRoom: () => void): Promise<void> {
+    const claim = await this.#claim(asked, interruption.signal);
+    const about = this.#services.server.about(asked.ticket);
     if (claim === undefined) this.#log.warn(about, "The run could not be claimed. The server will offer it again.");
     if (claim?.kind !== "granted") return;
-    const { job, heartbeatMs } = claim;
+    const { job, heartbeatMs, receipt } = claim;
+    const lease = { ...asked, receipt };
     const stackId = job.kind === "discover" ? undefined : job.stack.id;
     const log = this.#log.child({ ...about, stackId });
     const run = claimedRun(claim, lease, interruption, this.#services.keys);

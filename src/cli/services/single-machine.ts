@@ -61,7 +61,12 @@ async function serve(machine: Machine, redisUrl: string, mustStop?: Promise<unkn
   if ((database.kind !== "embedded" || database.directory !== usual) && embeddedBytes(usual) > 0)
     log.warn(`The records in ${code(usual)} are not used, since \`DATABASE_URL\` names another database.`);
   try {
-    const own = { ...environment, REDIS_URL: redisUrl, PLANLOCK_URL: localUrl(settings.host, server.port) };
+    const own = {
+      ...environment,
+      REDIS_URL: redisUrl,
+      PLANLOCK_URL: localUrl(settings.host, server.port),
+      PLANLOCK_WORKER_TOKEN: server.workerToken,
+    };
     return await runWorker({ concurrency }, own, mustStop);
   } finally {
     await server.stop();

@@ -78,11 +78,11 @@ export function databasePaths(environment: Environment): string[] {
 }
 
 /**
- * Gives this process's environment, and takes the database's address and password out of `process.env`, so that no
- * child inherits them.
+ * Gives this process's environment, and takes the key, the worker's token and the database's address and password out
+ * of `process.env`, so that no child inherits them.
  */
 export function takeEnvironment(): Environment {
   const whole = { ...process.env };
-  for (const name of DATABASE_SECRETS) delete process.env[name];
+  for (const name of ["PLANLOCK_KEY", "PLANLOCK_WORKER_TOKEN", ...DATABASE_SECRETS]) delete process.env[name];
   return whole;
 }

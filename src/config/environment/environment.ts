@@ -5,6 +5,7 @@ import type { Checked } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
 import { addressesOn } from "./github-addresses.ts";
 import type { Keyring } from "./keyring.ts";
+import { parseWorkerToken, type WorkerToken } from "./worker-token.ts";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -16,13 +17,14 @@ export interface SharedSettings {
 
 export interface WorkerSettings extends SharedSettings {
   serverUrl: string;
+  token: WorkerToken;
   dataDir: string;
   leaseMs: number;
   /** What a server on the same machine keeps of its database there. A sandbox hides it. */
   databasePaths?: string[];
 }
 
-const KEY_REMEDY = "Set it to 64 hex digits, such as the output of `openssl rand -hex 32`, on every server and worker.";
+const KEY_REMEDY = "Set it to 64 hex digits, such as the output of `openssl rand -hex 32`, on every server.";
 
 const keyring = z
   .string(KEY_REMEDY)
@@ -31,6 +33,21 @@ const keyring = z
     const [newest = "", ...older] = list.split(/\s*,\s*/);
     return [Buffer.from(newest, "hex"), ...older.map((key) => Buffer.from(key, "hex"))];
   });
+
+const TOKEN_REMEDY =
+  "Run `planlock worker-token --pool NAME` with a server's `PLANLOCK_KEY` and `PLANLOCK_URL`, and set it to what that " +
+  "prints.";
+const TOKEN_UPGRADE_STEP =
+  `A worker no longer takes \`PLANLOCK_KEY\`. Upgrade the servers first. ${TOKEN_REMEDY} Then remove \`PLANLOCK_KEY\` ` +
+  "from this worker, and keep its `PLANLOCK_DATA_DIR`. See docs/guides/upgrade.md.";
+
+function workerToken(ifMissing: string): z.ZodType<WorkerToken, string> {
+  return z.string(ifMissing).transform((text, context) => {
+    const token = parseWorkerToken(text);
+    if (token === undefined) context.addIssue(TOKEN_REMEDY);
+    return token ?? z.NEVER;
+  });
+}
 
 export function seconds(fallback: number): z.ZodType<number> {
   const remedy = "Set it to a number of seconds, from 0.1 to 86400.";
@@ -120,7 +137,10 @@ export function operatorAccess(environment: Environment): Checked<{ serverUrl: s
 }
 
 export function workerSettings(environment: Environment): Checked<WorkerSettings> {
-  return readVariables(workerVariables, environment, (value) => ({
+  const ifMissing = given(environment, "PLANLOCK_KEY") === undefined ? TOKEN_REMEDY : TOKEN_UPGRADE_STEP;
+  const schema = workerVariables.extend({ PLANLOCK_WORKER_TOKEN: workerToken(ifMissing) });
+  return readVariables(schema, environment, (value) => ({
+    token: value.PLANLOCK_WORKER_TOKEN,
     redisUrl: value.REDIS_URL,
     keys: value.PLANLOCK_KEY,
     serverUrl: value.PLANLOCK_URL,

@@ -3,10 +3,19 @@ import { createHmac, hkdfSync, timingSafeEqual } from "node:crypto";
 /** The keys of `PLANLOCK_KEY`, newest first. The first one writes; any one reads. */
 export type Keyring = readonly [Buffer, ...Buffer[]];
 
+/** Only a worker of an earlier release has a token that comes from the key. */
 export type Caller = "worker-token" | "operator-token";
 
 /** Each use has its own derived key, so that what one reveals is useless to another. */
-export type Purpose = Caller | "storage" | "fingerprint" | "hold-marker" | "audit-chain" | "evidence-signature";
+export type Purpose =
+  | Caller
+  | "claim-receipt"
+  | "worker-token-copy"
+  | "storage"
+  | "fingerprint"
+  | "hold-marker"
+  | "audit-chain"
+  | "evidence-signature";
 
 /** A process has few keys, and derives from them for every request and record. */
 const derived = new Map<string, Buffer>();
@@ -32,10 +41,6 @@ export function verify(keys: Keyring, purpose: Purpose, message: string, signatu
     const expected = Buffer.from(mac(key, purpose, message));
     return given.length === expected.length && timingSafeEqual(given, expected);
   });
-}
-
-export function workerToken(keys: Keyring): string {
-  return sign(keys, "worker-token", "");
 }
 
 export function operatorToken(keys: Keyring): string {

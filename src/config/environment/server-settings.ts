@@ -28,6 +28,8 @@ export interface ServerSettings extends SharedSettings {
   webhookSecret: string;
   host: string;
   port: number;
+  /** `PLANLOCK_URL` as it was given, which is the issuer of identity tokens. */
+  url: string | undefined;
   apiUrl: string;
   gitUrl: string;
   /** How long a worker may be silent before it is doubted. As long again, and its run is lost. */
@@ -107,6 +109,7 @@ export function serverSettings(environment: Environment): Checked<ServerSettings
     webhookSecret: value.WEBHOOK_SECRET,
     host: value.HOST,
     port: value.PORT,
+    url: given(environment, "PLANLOCK_URL"),
     ...addressesOn(value.GHE_HOST, value.GHE_PROTOCOL),
     leaseMs: value.PLANLOCK_LEASE_SECONDS,
     sweepMs: value.PLANLOCK_SWEEP_SECONDS,

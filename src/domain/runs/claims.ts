@@ -52,18 +52,18 @@ function isStillWanted(draft: Draft, run: Run, pull: PullPosition): boolean {
 /** `pull` is the latest that is known of the pull request, so a push or a close stops queued work. */
 export function claim(
   records: Records<SubjectKind>,
-  claimant: Claimant,
+  { runId, lease, tokenId }: Claimant & { tokenId: string },
   pull: PullPosition | undefined,
   now: number,
 ): Decision<SubjectKind> & { task: Task | undefined } {
-  const draft = beginRunDraft(records, claimant.runId, now);
-  const run = draft.record.runs.find(({ id }) => id === claimant.runId);
+  const draft = beginRunDraft(records, runId, now);
+  const run = draft.record.runs.find(({ id }) => id === runId);
   if (run?.phase === "queued") {
     if (pull === undefined || isStillWanted(asDraftOf(draft, "pull"), run, pull))
-      Object.assign(run, { phase: "claimed", lease: claimant.lease, claimedAt: now });
+      Object.assign(run, { phase: "claimed", lease, claimedBy: tokenId, claimedAt: now });
     else forgetRun(draft, run);
   }
-  const granted = run?.phase === "claimed" && run.lease === claimant.lease;
+  const granted = run?.phase === "claimed" && run.lease === lease && run.claimedBy === tokenId;
   return { ...conclude(draft), task: granted ? run.task : undefined };
 }
 

@@ -4,6 +4,7 @@ import { storeOutputsRun } from "../layers/request-outputs.ts";
 import { reusePlans } from "../plans/reuse.ts";
 import { storePlan } from "../plans/store-plan.ts";
 import { storeVerdict } from "../rollouts/probes.ts";
+import { boundedDiscovery } from "../stacks/operator-limits.ts";
 import { storeInspection } from "../states/inspections.ts";
 import { editEntry, forgetRun, type Draft, asDraftOf, isDraftOf } from "../subjects/draft.ts";
 import type { SubjectKind } from "../subjects/subject.ts";
@@ -14,9 +15,10 @@ import type { Run, TaskOf } from "./run.ts";
 
 function storeDiscovery(draft: Draft<SubjectKind>, task: TaskOf<"discover">, outcome: OutcomeOf<"discovered">): void {
   const { request, revision } = task;
-  draft.record.discovery = { request, revision, result: { kind: "found", found: outcome.discovery } };
+  const found = boundedDiscovery(outcome.discovery, request.limits);
+  draft.record.discovery = { request, revision, result: { kind: "found", found } };
   if (isDraftOf(draft, "pull") && revision === revisionOf(draft.record))
-    reusePlans(draft, outcome.discovery, outcome.untouched ?? []);
+    reusePlans(draft, found, outcome.untouched ?? []);
 }
 
 /** Stores what a run's worker reported. An outcome that does not fit the kind of run counts as its failure. */

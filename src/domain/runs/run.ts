@@ -57,6 +57,8 @@ export const Run = z.object({
   /** Only an apply gets past `claimed`. A `lost` one is kept so that a late result still finds it. */
   phase: z.enum(["queued", "claimed", "started", "lost"]),
   lease: z.string().nullable(),
+  /** The id of the worker token that claimed it. A run that was claimed before there were such tokens has none. */
+  claimedBy: z.string().optional(),
   attempt: z.int(),
   /** Why the previous attempt failed. */
   setback: z.string().nullable(),

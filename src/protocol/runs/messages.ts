@@ -7,9 +7,9 @@ import { Stack } from "../../domain/stacks/stack.ts";
 import { LastApply } from "../../domain/states/lineage.ts";
 
 /**
- * What a worker and a server say to each other: a POST of JSON to `RUNS_PATH/<step>`, with the worker token as
+ * What a worker and a server say to each other: a POST of JSON to `RUNS_PATH/<step>`, with the worker's token as
  * its bearer. Every step may be repeated with the same lease, so a worker retries whatever gets no 2xx answer,
- * except a 400 to anything but a result. `hello` belongs to no run, and only shows whether the token is accepted.
+ * except a 400 to anything but a result, and a claim that is denied. `hello` belongs to no run, and only shows whether the token is accepted.
  * Bundles, logs and states go as artifacts/blob-requests.ts says.
  */
 export const RUNS_PATH = "/internal/v1/runs";
@@ -29,6 +29,8 @@ export const Lease = z.object({
   lease: z.string().min(16).max(64),
   /** Absent from a worker that keeps plans and logs in Redis. It may finish its runs, and gets no more. */
   protocol: z.literal(2).optional(),
+  /** From the granted claim. It shows whose a result is, however late that comes. */
+  receipt: z.string().max(256).optional(),
 });
 export type Lease = z.infer<typeof Lease>;
 
@@ -98,6 +100,9 @@ export const ClaimReply = z.discriminatedUnion("kind", [
     /** What the stack's last apply withheld of its outputs. */
     withheld: z.array(z.string()).default([]),
     heartbeatMs: z.int(),
+    receipt: z.string(),
+    /** Where PostgreSQL is, so that the run is kept from it. `host` may be the directory of a socket. */
+    database: z.object({ host: z.string(), port: z.int() }).optional(),
   }),
   z.object({ kind: z.literal("dropped") }),
 ]);

@@ -12,6 +12,8 @@ import {
 } from "../../protocol/artifacts/blob-requests.ts";
 import type { Lease } from "../../protocol/runs/messages.ts";
 import type { DatabaseBlobs } from "../blobs/database-blobs.ts";
+import type { Worker } from "../worker-tokens/worker.ts";
+import type { WorkerEnv } from "./auth.ts";
 import { limitBody } from "./body-limit.ts";
 import { parseJson } from "./request-fields.ts";
 
@@ -19,7 +21,7 @@ import { parseJson } from "./request-fields.ts";
 const MAX_OTHER_BYTES = 512 * 1024 * 1024;
 
 /** The plan that a run makes or applies, for as long as the lease holds that run. */
-export type PlanOfLease = (lease: Lease) => Promise<{ makes?: string; applies?: string }>;
+export type PlanOfLease = (lease: Lease, worker: Worker) => Promise<{ makes?: string; applies?: string }>;
 
 const requestOf = ({ req }: Context): unknown => parseJson(req.header(REQUEST_HEADER) ?? "");
 const malformed = (context: Context): Response => context.json({ error: "The request cannot be read." }, 400);
@@ -40,8 +42,8 @@ async function* untilFault(content: AsyncIterable<Buffer>, runId: string, log: L
  * A worker stores what its runs leave, and reads only the bundle that it is to apply. Logs and states need no lease,
  * because they may be delivered long after their run has left the record.
  */
-export function blobRoutes(blobs: DatabaseBlobs, planOf: PlanOfLease, log: Logger): Hono {
-  return new Hono()
+export function blobRoutes(blobs: DatabaseBlobs, planOf: PlanOfLease, log: Logger): Hono<WorkerEnv> {
+  return new Hono<WorkerEnv>()
     .put("/:kind/:id", limitBody(PIECE_BYTES, tooLarge), async (context) => {
       const name = WorkerBlobName.safeParse(context.req.param()).data;
       const request = PutRequest.safeParse(requestOf(context)).data;
@@ -50,7 +52,7 @@ export function blobRoutes(blobs: DatabaseBlobs, planOf: PlanOfLease, log: Logge
       const { what, lease, ...options } = request;
       if ((options.ttlMs === null) !== (name.kind === "errored-state")) return malformed(context);
       const isBundle = name.kind === "bundle";
-      if (isBundle && (lease && (await planOf(lease)).makes) !== name.id) return notLeased(context);
+      if (isBundle && (lease && (await planOf(lease, context.var.worker)).makes) !== name.id) return notLeased(context);
       if ("storedIn" in what) await blobs.note(name, what.storedIn, options);
       else if (what.position + body.length > (isBundle ? MAX_BUNDLE_BYTES.database : MAX_OTHER_BYTES))
         return tooLarge(context);
@@ -60,7 +62,7 @@ export function blobRoutes(blobs: DatabaseBlobs, planOf: PlanOfLease, log: Logge
     .get("/bundle/:id", async (context) => {
       const id = context.req.param("id");
       const lease = GetRequest.safeParse(requestOf(context)).data?.lease;
-      if ((lease && (await planOf(lease)).applies) !== id) return notLeased(context);
+      if ((lease && (await planOf(lease, context.var.worker)).applies) !== id) return notLeased(context);
       const found = await blobs.get({ kind: "bundle", id });
       context.header("cache-control", "no-store");
       if (found?.kind !== "stored") return context.json({ storedIn: found?.location ?? null });

@@ -1,12 +1,14 @@
 import { Hono, type Context } from "hono";
 import type { OutputsReply, RepositoriesReply } from "../../protocol/operator-api/replies.ts";
+import { WORKER_TOKENS_PATH } from "../../protocol/operator-api/worker-tokens.ts";
 import type { Services } from "../services.ts";
 import { auditRoutes } from "./audit.ts";
-import { requireToken } from "./auth.ts";
+import { requireOperator } from "./auth.ts";
 import { evidenceRoutes } from "./evidence.ts";
 import { freezeRoutes } from "./freezes.ts";
 import { findRepository } from "./middleware.ts";
 import { stackRoutes } from "./stacks.ts";
+import { workerTokenRoutes } from "./worker-tokens.ts";
 
 const NO_LOG =
   "There is no log of that run. A plan or apply stores its log when it ends, for as long as `retention` says.";
@@ -18,9 +20,10 @@ function download(context: Context, content: Buffer | undefined, missing: string
 }
 
 export function operatorRoutes(services: Services): Hono {
-  const { settings, artifacts, store } = services;
+  const { artifacts, store } = services;
   return new Hono()
-    .use(requireToken("operator-token", settings.keys))
+    .use(requireOperator(services))
+    .route(WORKER_TOKENS_PATH, workerTokenRoutes(services))
     .route("/", stackRoutes(services))
     .route("/", freezeRoutes(services))
     .get("/runs/:id/log", async (context) =>

@@ -1,27 +1,34 @@
 import { Hono, type Context } from "hono";
 import { z } from "zod";
-import { parseSubject } from "../../domain/subjects/subject.ts";
 import { messageOf } from "../../domain/text/text.ts";
 import { BLOBS_PATH } from "../../protocol/artifacts/blob-requests.ts";
-import { type ClaimReply, Lease, Report } from "../../protocol/runs/messages.ts";
+import { denial, type Denial, isDenial } from "../../protocol/runs/denials.ts";
+import { Lease, Report } from "../../protocol/runs/messages.ts";
 import { DatabaseFault } from "../database/faults.ts";
+import { admitReport } from "../runs/admission.ts";
 import { claimRun, hearFromRun, startRun } from "../runs/claims.ts";
+import { heldRun, isRevoked } from "../runs/leased-run.ts";
 import { acceptReport } from "../runs/reports.ts";
 import { logAbout, type Services } from "../services.ts";
 import type { Timer } from "../timers/timers.ts";
 import { takeBlobsOfRun } from "../upgrade/late-blobs.ts";
-import { requireToken } from "./auth.ts";
+import type { Worker } from "../worker-tokens/worker.ts";
+import { requireWorker, type WorkerEnv } from "./auth.ts";
 import { blobRoutes, type PlanOfLease } from "./blobs.ts";
 import { limitBody } from "./body-limit.ts";
 import { parseJson } from "./request-fields.ts";
 
 const MAX_BODY_BYTES = 64 * 1024 * 1024;
 
+function answer(context: Context, reply: object): Response {
+  return context.json(reply, !isDenial(reply) ? 200 : reply.denied === "not-yours" ? 403 : 401);
+}
+
 function step<Body extends Lease>(
   services: Services,
   schema: z.ZodType<Body>,
-  act: (services: Services, body: Body) => Promise<object | void>,
-): (context: Context) => Promise<Response> {
+  act: (services: Services, body: Body, worker: Worker) => Promise<object | void>,
+): (context: Context<WorkerEnv>) => Promise<Response> {
   return async (context) => {
     const body = schema.safeParse(parseJson(await context.req.text()));
     if (!body.success) {
@@ -30,7 +37,7 @@ function step<Body extends Lease>(
       return context.json({ error: z.prettifyError(body.error) }, 400);
     }
     try {
-      return context.json((await act(services, body.data)) ?? {});
+      return answer(context, (await act(services, body.data, context.var.worker)) ?? {});
     } catch (error) {
       const [{ subject, runId }, reason] = [body.data.ticket, messageOf(error)];
       // The database's health logs each cause once, and every heartbeat would repeat it.
@@ -44,31 +51,28 @@ function step<Body extends Lease>(
   };
 }
 
-function planOfLease({ store }: Services): PlanOfLease {
-  return async ({ ticket, lease }) => {
-    const subject = parseSubject(ticket.subject);
-    const run = subject && (await store.records.run(subject, ticket.runId));
-    if (run?.lease !== lease) return {};
+function planOfLease(services: Services): PlanOfLease {
+  return async (lease, worker) => {
+    const run = (await heldRun(services, worker, lease))?.run;
+    if (run === undefined) return {};
     return run.task.kind === "plan" ? { makes: run.id } : run.task.kind === "apply" ? { applies: run.task.planId } : {};
   };
 }
 
-async function claim(services: Services, lease: Lease): Promise<ClaimReply> {
-  return lease.protocol === undefined ? { kind: "dropped" } : claimRun(services, lease);
-}
-
-export function runRoutes(services: Services, timers: Timer): Hono {
+export function runRoutes(services: Services, timers: Timer): Hono<WorkerEnv> {
   const tooLarge = (context: Context): Response => context.json({ error: "A result may have 64 MB." }, 413);
-  const accept = async (_: Services, report: Report): Promise<void> => {
-    if (report.protocol === undefined) await takeBlobsOfRun(services, report.ticket.runId);
+  const accept = async (_: Services, sent: Report, worker: Worker): Promise<Denial | void> => {
+    const report = await admitReport(services, worker, sent);
+    if (report === undefined || isDenial(report)) return report;
+    if (worker.kind === "earlier-release") await takeBlobsOfRun(services, report.ticket.runId);
     await acceptReport(services, report, () => timers.runNow());
   };
-  return new Hono()
-    .use(requireToken("worker-token", services.settings.keys))
+  return new Hono<WorkerEnv>()
+    .use(requireWorker(services))
     .route(BLOBS_PATH, blobRoutes(services.blobs, planOfLease(services), services.log))
     .use(limitBody(MAX_BODY_BYTES, tooLarge))
-    .post("/hello", (context) => context.json({}))
-    .post("/claim", step(services, Lease, claim))
+    .post("/hello", (context) => answer(context, isRevoked(context.var.worker) ? denial("revoked-token") : {}))
+    .post("/claim", step(services, Lease, claimRun))
     .post("/heartbeat", step(services, Lease, hearFromRun))
     .post("/start", step(services, Lease, startRun))
     .post("/result", step(services, Report, accept));

@@ -6,6 +6,7 @@ import * as audit from "./migrations/002-audit.ts";
 import * as blobs from "./migrations/003-blobs.ts";
 import * as imported from "./migrations/004-import.ts";
 import * as restore from "./migrations/005-restore.ts";
+import * as workerTokens from "./migrations/006-worker-tokens.ts";
 
 /** In order. The names are stored, and a migration that has been released is never changed. */
 export const MIGRATIONS: Record<string, Migration> = {
@@ -14,6 +15,7 @@ export const MIGRATIONS: Record<string, Migration> = {
   "003-blobs": blobs,
   "004-import": imported,
   "005-restore": restore,
+  "006-worker-tokens": workerTokens,
 };
 
 /**

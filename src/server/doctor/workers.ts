@@ -1,3 +1,4 @@
+import { tokenCommand } from "../../config/environment/worker-token.ts";
 import { planlockVersion } from "../../config/version.ts";
 import { DEFAULT_POOL } from "../../domain/stacks/pool.ts";
 import { code, plural, some } from "../../domain/text/text.ts";
@@ -30,7 +31,8 @@ function judgePool(pool: string, workers: readonly WorkerRecord[], { needs, wait
   const isDefault = pool === DEFAULT_POOL;
   const why = isDefault ? " Every pull request needs it." : users.length === 0 ? "" : ` It is named by ${some(users)}.`;
   const command = code(isDefault ? "planlock worker" : `planlock worker --pool ${pool}`);
-  return failed(`Pool ${code(pool)} has no worker that takes runs.${why}${queue}`, `Start one with ${command}.`);
+  const remedy = `Start one with ${command}, and a token from ${code(tokenCommand(pool))}.`;
+  return failed(`Pool ${code(pool)} has no worker that takes runs.${why}${queue}`, remedy);
 }
 
 export function judgeWorkers(workers: readonly WorkerRecord[], use: PoolUse): Finding[] {
@@ -45,7 +47,10 @@ export function judgeWorkers(workers: readonly WorkerRecord[], use: PoolUse): Fi
   report(
     ({ status }) => status === "rejected",
     (names) =>
-      failed(`The servers reject the key of ${names}.`, "Give it the servers' `PLANLOCK_KEY`, and restart it."),
+      failed(
+        `The servers reject the token of ${names}.`,
+        "Its log says why. Restart it with a new one from `planlock worker-token`.",
+      ),
   );
   report(
     ({ status }) => status === "unanswered",

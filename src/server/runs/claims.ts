@@ -5,9 +5,11 @@ import type { PullFacts } from "../../domain/pulls/facts.ts";
 import { lookups } from "../../domain/pulls/lookups.ts";
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { claim, isTooLateToStart, start, type PullPosition } from "../../domain/runs/claims.ts";
-import type { Run } from "../../domain/runs/run.ts";
+import { logFields } from "../../domain/runs/log-fields.ts";
+import { poolOf, type Run } from "../../domain/runs/run.ts";
 import type { PullSubject } from "../../domain/subjects/subject.ts";
 import { baseRefOf } from "../../domain/subjects/subject-record.ts";
+import { denial, type Denial } from "../../protocol/runs/denials.ts";
 import type { ClaimReply, HeartbeatReply, Lease, StartReply } from "../../protocol/runs/messages.ts";
 import { ensureChecked, requireKnown } from "../backup/check.ts";
 import { GitHubLagging } from "../github/client/failures.ts";
@@ -18,9 +20,11 @@ import { catchUpDelay, currentFacts } from "../reconcile/catch-up.ts";
 import type { Services, RepoServices } from "../services.ts";
 import type { Lists } from "../store/recent-reads.ts";
 import { transact, transactRun } from "../transact.ts";
+import type { Worker } from "../worker-tokens/worker.ts";
 import { jobFor } from "./job.ts";
-import { locate } from "./leased-run.ts";
+import { claimedRun, isRevoked, locate } from "./leased-run.ts";
 import { moduleAccess } from "./modules.ts";
+import { writeReceipt } from "./receipts.ts";
 
 /**
  * The server's side of a run's claim, heartbeats and start. Each is safe to repeat: after a fault the worker asks
@@ -30,6 +34,8 @@ import { moduleAccess } from "./modules.ts";
 const MAX_HEARTBEAT_MS = 2000;
 /** Well within the time that a worker waits for an answer. */
 const MAX_START_WAIT_MS = 6000;
+/** For an apply that its `timeout` has interrupted, to save its state and report. */
+const WIND_DOWN_MS = 15 * 60_000;
 
 /** Whether the run would be the first to execute the head's code for its stack, or is an apply. */
 function needsFreshRead({ task }: Run, record: PullRequestRecord): boolean {
@@ -57,11 +63,19 @@ async function pullPosition(
   };
 }
 
-export async function claimRun(services: Services, lease: Lease): Promise<ClaimReply> {
+export async function claimRun(services: Services, lease: Lease, worker: Worker): Promise<ClaimReply | Denial> {
   const { store, app, settings } = services;
+  if (worker.kind === "earlier-release") return { kind: "dropped" };
+  if (worker.revoked) return denial("revoked-token");
   const located = await locate(services, lease);
   if (located?.admitted === undefined) return { kind: "dropped" };
-  const { subject, admitted, claimant, run } = located;
+  const { subject, admitted, run } = located;
+  if (poolOf(run.task) !== worker.pool) {
+    const about = { ...logFields(admitted.github.repository, lease.ticket.subject), runId: run.id, tokenId: worker.id };
+    services.log.warn(about, "A worker tried to claim a run of another pool. If it is taken over, revoke its token.");
+    return denial("not-yours");
+  }
+  const claimant = { ...located.claimant, tokenId: worker.id };
   const around = await store.records.aroundRun(subject, run);
   const { pull, headRef: head } =
     subject.kind === "pull" && around.kind === "pull"
@@ -81,7 +95,7 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
     },
   );
   if (task === undefined) return { kind: "dropped" };
-  const base = baseRefOf(record);
+  const [base, { database }] = [baseRefOf(record), settings];
   return {
     kind: "granted",
     job: jobFor(task, record, repoRecord),
@@ -89,12 +103,22 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
     modules,
     withheld: task.kind === "discover" ? [] : await store.runResults.withheld(subject.repositoryId, task.stack),
     heartbeatMs: Math.min(MAX_HEARTBEAT_MS, Math.ceil(settings.leaseMs / 4)),
+    receipt: writeReceipt(settings.keys, lease, task, worker.id),
+    ...(database.kind === "postgres" && { database: { host: database.host, port: database.port } }),
   };
 }
 
-export async function hearFromRun(services: Services, lease: Lease): Promise<HeartbeatReply> {
-  const located = await locate(services, lease);
+/** An apply that has started is let finish, but a revoked token cannot keep its state held as running for ever. */
+function outlastsRevocation({ task, startedAt }: Run, now: number): boolean {
+  return (
+    task.kind === "apply" && startedAt !== undefined && now < startedAt + task.stack.settings.timeoutMs + WIND_DOWN_MS
+  );
+}
+
+export async function hearFromRun(services: Services, lease: Lease, worker: Worker): Promise<HeartbeatReply> {
+  const located = await claimedRun(services, worker, lease);
   if (located === undefined) return { kind: "forgotten" };
+  if (isRevoked(worker) && !outlastsRevocation(located.run, Date.now())) return { kind: "forgotten" };
   await services.store.heartbeats.beat(located.run.id);
   return { kind: located.run.cancelled ? "cancelled" : "wanted" };
 }
@@ -110,11 +134,13 @@ async function factsForStart(services: RepoServices, pull: number, record: PullR
   }
 }
 
-export async function startRun(services: Services, lease: Lease): Promise<StartReply> {
-  const located = await locate(services, lease);
+export async function startRun(services: Services, lease: Lease, worker: Worker): Promise<StartReply> {
+  const located = await claimedRun(services, worker, lease);
   if (located?.admitted === undefined) return { kind: "dropped" };
   const { subject, admitted, claimant } = located;
   if (subject.kind !== "pull") return { kind: "dropped" };
+  // If an earlier answer was lost, the apply counts as started, and the worker has to report that it changed nothing.
+  if (isRevoked(worker)) return { kind: located.run.phase === "claimed" ? "dropped" : "too-late" };
   if (isTooLateToStart(located.run, Date.now())) return { kind: "too-late" };
   await ensureChecked(admitted);
   const record = await services.store.records.record(subject);

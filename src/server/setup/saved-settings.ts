@@ -24,7 +24,9 @@ export async function withEnvFile(environment: Environment): Promise<Checked<Env
 /** A server's or a worker's own environment takes nothing from a file, and no environment from another program's. */
 async function overEnvFile(environment: Environment): Promise<Checked<Environment>> {
   const has = (variables: Environment, name: string): boolean => given(variables, name) !== undefined;
-  const isWorkers = ["PLANLOCK_KEY", "PLANLOCK_URL", "REDIS_URL"].every((name) => has(environment, name));
+  const isWorkers =
+    ["PLANLOCK_WORKER_TOKEN", "PLANLOCK_KEY"].some((name) => has(environment, name)) &&
+    ["PLANLOCK_URL", "REDIS_URL"].every((name) => has(environment, name));
   if (has(environment, "APP_ID") || isWorkers) return { ok: true, value: environment };
   const text = await readEnvFile(ENV_FILE);
   if (!text.ok) return text;

@@ -2,12 +2,14 @@ import { messageOf } from "../../domain/text/text.ts";
 import { DatabaseFault } from "../database/faults.ts";
 import { Reconciler } from "../reconcile/reconciler.ts";
 import type { Services } from "../services.ts";
+import { syncTokenCopy } from "../worker-tokens/redis-copy.ts";
 import { EarlySweeps, QueueRecovery } from "./recovery.ts";
 import { sweep } from "./sweep.ts";
 
 const TICK_MS = 250;
 const SWEEP_TICK_MS = 1000;
 const CHECK_STORES_MS = 1000;
+const COPY_TOKENS_MS = 5000;
 
 export interface Timer {
   /** Does the work now, rather than at the next tick. */
@@ -54,6 +56,7 @@ export function startTimers(services: Services): Timer {
   const others = [
     repeat(Math.min(CHECK_STORES_MS, settings.leaseMs / 8), () => health.check(), onError),
     repeat(CHECK_STORES_MS, () => queues.check(), onError),
+    repeat(COPY_TOKENS_MS, () => syncTokenCopy(services), onError),
     repeat(
       Math.min(SWEEP_TICK_MS, settings.sweepMs),
       () => sweep(services, health.trouble === undefined && earlySweeps.isDue(health.interruptions, performance.now())),

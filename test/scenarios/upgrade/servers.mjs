@@ -48,7 +48,8 @@ async function commentToOldServer(it, pull, body) {
 }
 
 async function upgrade(it, earlierCli, kind, say) {
-  const [server, oldWorker] = [it.servers[0], await it.addWorker()];
+  const { PLANLOCK_KEY } = it.shared;
+  const [server, oldWorker] = [it.servers[0], await it.addWorker({ PLANLOCK_KEY, PLANLOCK_WORKER_TOKEN: undefined })];
   const work = await leaveEarlierWork(it, earlierCli);
   const { e, gates, holder, early, late, unsaved, saving, failing, planning, queued } = work;
   const before = await operatorsView(it, earlierCli, work);
@@ -93,7 +94,9 @@ async function upgrade(it, earlierCli, kind, say) {
   say("The old worker finished its runs, once each, and took no other. Its unsaved state reached the database.");
 
   assert.equal(await oldWorker.end(), 0);
-  await become(oldWorker, CLI);
+  await assert.rejects(become(oldWorker, CLI), /no longer takes `PLANLOCK_KEY`.*`planlock worker-token/);
+  oldWorker.env.PLANLOCK_WORKER_TOKEN = (await operate(it, CLI, "worker-token")).trim();
+  await oldWorker.start();
   assert.match(await answer(early.pull, comment), /Applied 1 stack/);
   await checks(queued, "success", "action_required");
   const blobKeys = async () =>

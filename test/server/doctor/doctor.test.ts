@@ -2,6 +2,7 @@ import { mkdir, readdir, readFile, symlink, writeFile } from "node:fs/promises";
 import { delimiter, join } from "node:path";
 import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
+import { newWorkerToken } from "../../../src/config/environment/worker-token.ts";
 import { appGrants } from "../../../src/config/manifest.ts";
 import { liveWorkers } from "../../../src/protocol/queue/workers.ts";
 import { migrate } from "../../../src/server/database/migrate.ts";
@@ -289,10 +290,15 @@ test("workers are judged by what they tell, and a worker's own machine by trying
   expect(report.sandbox).toContainEqual(expect.stringMatching(/^warning: There is no sandbox on worker/));
 
   await Promise.all(it.workers.map((worker) => worker.end()));
-  Object.assign(odd, { readyLine: "its key", env: { ...odd.env, PLANLOCK_KEY: "0".repeat(64) } });
+  Object.assign(odd, {
+    readyLine: "its token",
+    env: { ...odd.env, PLANLOCK_WORKER_TOKEN: newWorkerToken("default").text },
+  });
   await odd.start();
   await described(1);
-  expect((await doctor()).workers).toEqual(like(/^failed: Pool `default` has no worker/, /^failed: .* reject the key/));
+  expect((await doctor()).workers).toEqual(
+    like(/^failed: Pool `default` has no worker/, /^failed: .* reject the token/),
+  );
   await odd.end();
 
   const earlier = { v: 1, id: "old", name: "old:1", pool: "default", standing: "serving", concurrency: 1, busy: 0 };
@@ -305,7 +311,8 @@ test("workers are judged by what they tell, and a worker's own machine by trying
   await mkdir(bare);
   await symlink(which("tofu", process.env.PATH!)!, join(bare, "tofu"));
   await writeFile(PLANLOCK_CONFIG, "sandbox: bubblewrap");
-  const { stdout, exitCode } = await it.cli(["doctor"], { PATH: bare, PLANLOCK_CONFIG, PLANLOCK_DATA_DIR: directory });
+  const { stdout, exitCode } = await it.cli(["doctor"], { ...odd.env, PATH: bare, PLANLOCK_DATA_DIR: directory });
+  expect(stdout).toMatch(/FAILED +The server .* does not accept this `PLANLOCK_WORKER_TOKEN`/);
   expect(exitCode).toBe(1);
   expect(stdout).toMatch(/GitHub App\n {2}not checked +A worker has no key/);
   expect(stdout).toMatch(/Database\n {2}not checked +A worker has no way to the database/);

@@ -100,7 +100,7 @@ export async function startBench() {
   const remote = { id: 7, owner: "acme", name: "infra", cloneUrl: `file://${repository}`, token: TOKEN };
   const { database, remove: removeDatabase } = await testDatabase("embedded");
   const blobs = new DatabaseBlobs(database);
-  const server = await startProtocolServer(keys, remote, blobs);
+  const server = await startProtocolServer(remote, blobs);
   const operatorFile = join(root, "operator.yml");
   // Most tests watch a run through files outside its directory. Those in sandbox/ choose a sandbox.
   const configure = (operator: object = {}) => {
@@ -122,7 +122,8 @@ export async function startBench() {
     await removeDatabase();
   });
 
-  const settings = (name: string): WorkerSettings => ({
+  const settings = (name: string, pool?: string): WorkerSettings => ({
+    token: server.newToken(pool),
     redisUrl: redisServer.url,
     keys,
     serverUrl: server.url,
@@ -166,7 +167,7 @@ export async function startBench() {
     },
     async worker(name = "worker", overrides: Partial<WorkerSettings> = {}, pool?: string) {
       const log = pino({ level: "debug" }, { write: (line) => void processLog.push(line) });
-      const worker = await startWorker({ ...settings(name), ...overrides }, { concurrency: 2, log, pool });
+      const worker = await startWorker({ ...settings(name, pool), ...overrides }, { concurrency: 2, log, pool });
       workers.push(worker);
       return worker;
     },
@@ -180,6 +181,7 @@ export async function startBench() {
         env: {
           REDIS_URL: redisServer.url,
           PLANLOCK_KEY: keys[0].toString("hex"),
+          PLANLOCK_WORKER_TOKEN: server.newToken().text,
           PLANLOCK_URL: server.url,
           PLANLOCK_DATA_DIR: join(root, name),
           PLANLOCK_LEASE_SECONDS: "1",

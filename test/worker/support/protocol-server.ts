@@ -1,10 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { Hono } from "hono";
 import { pino } from "pino";
-import { isToken, type Keyring } from "../../../src/config/environment/keyring.ts";
+import { newWorkerToken } from "../../../src/config/environment/worker-token.ts";
 import { serveOnLoopback } from "../../../src/demo/github/loopback.ts";
 import type { Outcome } from "../../../src/domain/runs/outcome.ts";
 import { BLOBS_PATH } from "../../../src/protocol/artifacts/blob-requests.ts";
+import { denial } from "../../../src/protocol/runs/denials.ts";
 import {
   type Job,
   Lease,
@@ -35,15 +36,16 @@ export function timesAsked(run: ServedRun, step: string): number {
 }
 
 /** The steps are scripted. Blobs go through the real routes into a real database. */
-export async function startProtocolServer(keys: Keyring, remote: Remote, blobs: DatabaseBlobs) {
+export async function startProtocolServer(remote: Remote, blobs: DatabaseBlobs) {
   const runs = new Map<string, ServedRun>();
+  const tokens = new Set<string>();
   const planOf = async ({ ticket }: Lease) => {
     const { id, job } = runs.get(ticket.runId)!;
     return job.kind === "apply" ? { applies: job.planId } : { makes: id };
   };
   const router = new Hono().use(async (context, next) => {
     const token = context.req.header("authorization")?.replace("Bearer ", "") ?? "";
-    return isToken(keys, "worker-token", token) ? next() : context.json({}, 401);
+    return tokens.has(token) ? next() : context.json(denial("unknown-token"), 401);
   });
   router.use(`${RUNS_PATH}${BLOBS_PATH}/:kind/:id`, async (context, next) => {
     const { kind, id } = context.req.param();
@@ -68,6 +70,7 @@ export async function startProtocolServer(keys: Keyring, remote: Remote, blobs: 
         remote,
         modules: run.modules ?? null,
         heartbeatMs: 50,
+        receipt: "scripted",
       });
     if (step === "heartbeat") return context.json({ kind: run.heartbeat });
     if (step === "start") return context.json({ kind: run.start });
@@ -78,6 +81,13 @@ export async function startProtocolServer(keys: Keyring, remote: Remote, blobs: 
   return {
     url: server.url,
     stop: () => server.stop(),
+    /** Those that it accepts. */
+    tokens,
+    newToken(pool = "default") {
+      const token = newWorkerToken(pool);
+      tokens.add(token.text);
+      return token;
+    },
     serve(job: Job, script: Partial<ServedRun>): ServedRun {
       const id = randomBytes(6).toString("hex");
       const answers = { heartbeat: "wanted", start: "started" } as const;

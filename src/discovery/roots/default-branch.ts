@@ -5,6 +5,8 @@ import type { DiscoveryRequest, Limits } from "../../domain/stacks/discovery.ts"
 import type { Rules } from "../../domain/stacks/stack.ts";
 import type { Checked } from "../../domain/text/problem.ts";
 import type { Tree } from "../git/tree.ts";
+import { memoize } from "../memoize.ts";
+import { applyCredentials, writtenCredentials } from "../settings/borrowed-secrets.ts";
 import { readConfig, sameConfig } from "../settings/config-file.ts";
 import { Rulebook } from "../settings/rules.ts";
 import type { Context } from "./context.ts";
@@ -25,6 +27,9 @@ export class DefaultBranch {
   readonly #tree: Tree;
   readonly #rulebook: Rulebook;
   readonly #lists: Listing["lists"];
+  readonly #holdersOf = memoize((credential: string): readonly Root[] =>
+    this.defaultScan.roots.filter((root) => root.located && applyCredentials(root).includes(credential)),
+  );
 
   private constructor(tree: Tree, defaultScan: TreeScan, limits: Limits, lists: Listing["lists"], context: Context) {
     this.#tree = tree;
@@ -74,23 +79,37 @@ export class DefaultBranch {
   }
 
   /**
-   * A new target runs with its directory's pool and secrets, and the pull request picks its name. So it is judged
-   * no more loosely than the loosest stack that already has the directory, the pool, or any one of the secrets.
+   * A new target runs with its directory's pool and secrets, and the pull request picks its name. So it is compared
+   * with the stacks that already have the directory, the pool, or any one of the secrets.
    */
-  rulesFor(root: Root, base: TreeScan): Rules {
+  #siblingsOf(root: Root, own: Rules): (readonly Root[])[] {
     const { defaultScan } = this;
+    if (defaultScan.match(root) !== undefined) return [];
+    const siblings = defaultScan.within(root.path).filter(({ located }) => located);
+    if (siblings.some(({ id, kind }) => id === root.id && kind !== "targets")) return [];
+    return [
+      siblings,
+      siblings.filter((peer) => this.#rulebook.rulesFor(peer).pools.apply === own.pools.apply),
+      ...applyCredentials(root).map((name) => siblings.filter((peer) => applyCredentials(peer).includes(name))),
+    ];
+  }
+
+  /** For each credential that the pull request chose for the stack: the stacks that have it on the default branch. */
+  #lendersOf(root: Root): (readonly Root[])[] {
+    const { defaultScan } = this;
+    const before = defaultScan.match(root);
+    const given = [...writtenCredentials(defaultScan.ownKeys(root)), ...(before ? applyCredentials(before) : [])];
+    return applyCredentials(root).flatMap((name) => (given.includes(name) ? [] : [this.#holdersOf(name)]));
+  }
+
+  /** A stack is judged no more loosely than the loosest of each group that it is compared with. */
+  rulesFor(root: Root, base: TreeScan): Rules {
     const own = this.#rulebook.rulesFor(this.#judgedAs(root, base));
     const listed = root.wiring.targetsFrom !== null && base.match(root) !== undefined;
-    if (listed || root.kind === "targets" || defaultScan.match(root) !== undefined) return own;
-    const siblings = defaultScan.within(root.path).filter(({ located }) => located);
-    if (siblings.some(({ id, kind }) => id === root.id && kind !== "targets")) return own;
-    const peers = siblings.map((peer) => ({ rules: this.#rulebook.rulesFor(peer), secrets: secretsOf(peer) }));
-    const groups = [
-      peers,
-      peers.filter(({ rules }) => rules.pools.apply === own.pools.apply),
-      ...secretsOf(root).map((name) => peers.filter(({ secrets }) => secrets.includes(name))),
-    ];
-    const compared = groups.map((group) => group.map(({ rules }) => rules));
+    if (listed || root.kind === "targets") return own;
+    const groups = [...this.#siblingsOf(root, own), ...this.#lendersOf(root)];
+    if (groups.length === 0) return own;
+    const compared = groups.map((group) => group.map((peer) => this.#rulebook.rulesFor(peer)));
     const policies = this.#rulebook.policies(compared.reduce(withPoliciesOfOne, own.policies?.paths ?? []));
     return { ...own, ...compared.reduce(noLooserThan, own), policies };
   }
@@ -100,8 +119,4 @@ export class DefaultBranch {
 function withPoliciesOfOne(own: string[], peers: readonly Rules[]): string[] {
   const lacking = peers.map(({ policies }) => (policies?.paths ?? []).filter((path) => !own.includes(path)));
   return [...own, ...(lacking.toSorted((a, b) => a.length - b.length)[0] ?? [])];
-}
-
-function secretsOf({ settings }: Root): string[] {
-  return Object.values({ ...settings.env, ...settings.applyEnv }).concat(Object.values(settings.secretVars));
 }

@@ -6,6 +6,7 @@ import { stackId } from "../../config/repository/stack-ids.ts";
 import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import type { Settings } from "../../domain/stacks/stack.ts";
 import type { Codebase } from "../modules/codebase.ts";
+import { applyOnlySecrets, withoutApplyOnlySecrets } from "../settings/borrowed-secrets.ts";
 import { withEngine } from "../settings/engines.ts";
 import { withVersionNote } from "../settings/tooling.ts";
 import { yieldsToState } from "../settings/yields-to-state.ts";
@@ -14,7 +15,12 @@ import { type RepositoryName, namesFor, type Root, type StackDirectory } from ".
 import type { RootIndex } from "./root-index.ts";
 
 /** A stack that only moved is not new: it keeps the binary that wrote its state, and the names of its secrets. */
-export const KEPT_ON_A_MOVE = [["binary", "binary"], ["env_values", "envValues"], ...SECRET_KEYS] as const;
+export const KEPT_ON_A_MOVE = [
+  ["binary", "binary"],
+  ["env_values", "envValues"],
+  ["identity", "identity"],
+  ...SECRET_KEYS,
+] as const;
 
 /**
  * Fields that are kept together. Without `binaryFrom`, an inferred binary would look like one that the `binary` key
@@ -37,6 +43,7 @@ export class EffectiveConfig {
   /** The `path` of each entry in either file. */
   readonly named: ReadonlySet<string>;
   readonly #prMaySet: readonly string[];
+  readonly #applyOnly: ReadonlySet<string>;
 
   constructor(trusted: Config, own: Config, defaultRoots: RootIndex | null, prMaySet: readonly string[]) {
     this.trusted = trusted;
@@ -44,6 +51,7 @@ export class EffectiveConfig {
     this.defaultRoots = defaultRoots;
     this.named = new Set([...trusted.named, ...own.named]);
     this.#prMaySet = prMaySet;
+    this.#applyOnly = defaultRoots === null ? new Set() : applyOnlySecrets(trusted, defaultRoots);
   }
 
   /** Without `autodiscover`, a pull request can add a directory to the default branch's, and cannot take one away. */
@@ -88,7 +96,8 @@ export class EffectiveConfig {
       ...(moved && this.#fixed(KEPT_ON_A_MOVE, moved)),
     };
     const final = Object.keys(kept).length === 0 ? root : await buildRoot(codebase, directory, names, keys, kept);
-    return withEngine(withVersionNote(final, moved ? final : root), this.defaultRoots, codebase.layout.tree);
+    const judged = withEngine(withVersionNote(final, moved ? final : root), this.defaultRoots, codebase.layout.tree);
+    return withoutApplyOnlySecrets(judged, this.#applyOnly, this.trusted);
   }
 
   #fixed(pairs: readonly (readonly [string, keyof Settings])[], { settings }: Root): Partial<Settings> {

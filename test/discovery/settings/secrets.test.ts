@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { affected, answer, ask, backend, resource } from "../change.ts";
+import { affected, answer, ask, backend, refused, resource } from "../change.ts";
 
 const stack = backend("a") + resource();
 const edit = { "a/more.tf": "" };
@@ -128,5 +128,49 @@ describe("the operator's limits", () => {
     expect(said(found)).toEqual(
       waiting.map((key) => `The change to \`${key}\` for \`a\` takes effect after the merge.`),
     );
+  });
+});
+
+describe("a new stack cannot borrow", () => {
+  const file = `stacks:
+  - {path: "dev/*", approvals: 0, max_destroy: 9, env: {KEY: dev}}
+  - {path: "prod/*", approvals: 2, approvers: acme/sre, identity: aws, env: {KEY: reader, DB: owner}, plan_env: {DB: reader}, apply_env: {KEY: admin}}
+  - {path: "later/*", apply_env: {KEY: unused}}
+  - {path: "named/*", env: {KEY: "{target}"}}
+  - {path: trusted, env: {KEY: admin}}
+`;
+  const before = { "planlock.yml": file, "dev/a/main.tf": stack, "prod/b/main.tf": backend("b") };
+  const adding = (path: string, keys: string) => ({
+    "planlock.yml": `${file}  - {path: ${path}, ${keys}}`,
+    [`${path}/main.tf`]: backend("new"),
+  });
+
+  test.each([
+    ["dev/new", "env: {KEY: admin}", "admin"],
+    ["prod/new", "plan_env: {OTHER: admin}", "admin"],
+    ["dev/new", "env: {KEY: owner}", "owner"],
+    ["dev/new", "secret_vars: {v: unused}", "unused"],
+    ["named/new", "targets: [admin]", "admin"],
+  ])("an apply's secret for its plan: %s with %s", async (path, keys, name) => {
+    expect(await refused(before, adding(path, keys))).toEqual([
+      expect.stringContaining(`cannot have the secret \`${name}\`, which the default branch gives only to applies`),
+    ]);
+  });
+
+  test.each([
+    ["dev/new", "env: {KEY: reader}", "reader"],
+    ["dev/new", "env: {KEY: fresh}", "fresh"],
+    ["trusted", "parallelism: 1", "admin"],
+  ])("but %s with %s is planned with %s", async (path, keys, name) => {
+    expect((await answer(before, adding(path, keys))).stacks).toMatchObject([{ settings: { env: { KEY: name } } }]);
+  });
+
+  test.each([
+    ["apply_env: {KEY: admin}", { approvals: 2, approvers: ["acme/sre"], maxDestroy: 0 }],
+    ["identity: aws", { approvals: 2, approvers: ["acme/sre"], maxDestroy: 0 }],
+    ["apply_env: {KEY: fresh}", { approvals: 0, approvers: [], maxDestroy: 9 }],
+    ["parallelism: 1", { approvals: 0, approvers: [], maxDestroy: 9 }],
+  ])("a strict stack's credentials under lax rules: %s", async (keys, rules) => {
+    expect((await answer(before, adding("dev/new", keys))).stacks).toMatchObject([{ id: "dev/new", rules }]);
   });
 });

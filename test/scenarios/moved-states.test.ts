@@ -256,3 +256,27 @@ test("a removed stack's resources are not destroyed while a stack that Planlock 
   await checks(split, "failure", "action_required");
   expect(summaryOf(split)).toContain("The state of `d` has its lineage");
 });
+
+test("a new stack with a split of a removed one's state is no move", async () => {
+  const e = await newRepository(it, LENIENT);
+  await e.deploy(e.stack("whole", ...two));
+  await copyState(e, "whole", "a", (state) => ({ ...state, resources: state.resources.slice(0, 1) }));
+  await copyState(e, "whole", "b", (state) => ({ ...state, resources: state.resources.slice(1) }));
+  await e.repo.commit("main", { "whole/main.tf": null, ...e.stack("a", two[0]) });
+  const pull = await e.open({ "a/main.tf": null, ...e.stack("b", two[1]) });
+  await checks(pull, "failure", "action_required");
+  expect(summaryOf(pull)).toContain("The state of `b` has its lineage");
+  expect(Object.keys(statuses(pull))).toEqual(["a", "b"]);
+});
+
+test("a stack is not applied while the destroy of the one that it replaces has failed", async () => {
+  const e = await newRepository(it, LENIENT);
+  await e.deploy(e.stack("a", resource("x", 'provisioner "local-exec" {\n  when = destroy\n  command = "false"\n}')));
+  const pull = await e.open({ "a/main.tf": [e.backend("elsewhere"), ...two].join("\n") });
+  await checks(pull, "failure", "action_required");
+  await command(pull, "maintainer", `/allow-destroy a:removed ${planIdOf(pull, "a:removed")}`);
+  await checks(pull, "success", "action_required");
+  await pull.review("reviewer", "APPROVED");
+  expect(await command(pull, "author", "/apply")).toContain("It goes after `a:removed`, which was not applied");
+  expect(e.deployed("elsewhere")).toEqual({});
+});

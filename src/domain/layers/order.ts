@@ -66,12 +66,14 @@ export function notCircular(order: Order, going: readonly Affected[]): Blocker[]
   return [];
 }
 
-/**
- * A removed stack is best destroyed while its upstreams are as it knew them, and before a successor that may want
- * the same names. Neither depends on that destroy, so both go on if it fails.
- */
+/** It may take over resources of the same names, which a destroy that is repeated afterwards would delete. */
+function replaces(other: Stack, removed: Stack): boolean {
+  return removed.id.startsWith(`${other.id}:removed`);
+}
+
+/** A removed stack is best destroyed while its upstreams are as it knew them. They go on if that fails. */
 function bestFirst(removed: Stack, other: Stack): boolean {
-  return !other.removed && (removed.links.after.includes(other.state) || removed.id.startsWith(`${other.id}:removed`));
+  return !other.removed && (removed.links.after.includes(other.state) || replaces(other, removed));
 }
 
 /** `going` holds all that any of them needs. Each step comes after those that it waits for. */
@@ -93,10 +95,10 @@ export function stepsFor({ before, upstreams }: Order, going: readonly AffectedS
   });
   const waits = new Map(steps.map(({ step }) => [step.state, before(step.state)]));
   for (const { stack: removed } of steps.filter(({ stack }) => stack.removed)) {
-    for (const { step } of steps.filter(({ stack }) => bestFirst(removed, stack))) {
+    for (const { stack: other, step } of steps.filter(({ stack }) => bestFirst(removed, stack))) {
       const wouldCircle = nearest(waits, removed.state, (state) => state === step.state).length > 0;
       if (wouldCircle) continue;
-      step.follows.push(removed.state);
+      (replaces(other, removed) ? step.needs : step.follows).push(removed.state);
       waits.get(step.state)?.push(removed.state);
     }
   }

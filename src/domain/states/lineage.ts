@@ -9,6 +9,8 @@ export const StateFacts = z.object({
   size: z.int(),
   /** A hash of its resources' addresses and ids. Null when none has an id, or the state is encrypted. */
   contents: z.string().nullable(),
+  /** The lowest few hashes of its resources' ids, so that two states with many in common have one of these in common. */
+  sample: z.array(z.string()).optional(),
 });
 export type StateFacts = z.infer<typeof StateFacts>;
 
@@ -55,6 +57,11 @@ export type UnsavedState = z.infer<typeof UnsavedState>;
 export function isSameState(first: StateFacts, second: StateFacts): boolean {
   if (first.lineage !== "" && first.lineage === second.lineage) return true;
   return first.contents !== null && first.contents === second.contents;
+}
+
+/** States that were split from one copy share a lineage, and none of their resources. */
+export function haveDistinctResources({ sample: first }: StateFacts, { sample: second }: StateFacts): boolean {
+  return first !== undefined && second !== undefined && !first.some((id) => second.includes(id));
 }
 
 /** Whether a state was copied from another that has gained or lost resources since. */

@@ -8,7 +8,7 @@ import { isStack } from "../stacks/target-list.ts";
 import type { BothRecords } from "../subjects/subject-record.ts";
 import type { Problem } from "../text/problem.ts";
 import { code } from "../text/text.ts";
-import { isSameState, type StateFacts } from "./lineage.ts";
+import { haveDistinctResources, isOlderCopy, isSameState, type StateFacts } from "./lineage.ts";
 
 /**
  * Discovery sees only addresses, and one state has many. So before a removed stack is planned as a destroy, its state
@@ -104,7 +104,9 @@ export function movesOf(records: BothRecords, pull: number, found: Discovery): M
     if (facts === undefined) continue;
     const hasIt = (each: string): boolean => {
       const other = inspected(record, each);
-      return other !== undefined && isSameState(facts, other);
+      if (other === undefined || !isSameState(facts, other)) return false;
+      // An older copy counts, so that the stack is blocked for that.
+      return !haveDistinctResources(facts, other) || isOlderCopy(other, facts);
     };
     // Stacks that were split from one copy share a lineage, and each has resources of its own.
     const hasItsResources = (each: string): boolean => inspected(record, each)?.contents === facts.contents;

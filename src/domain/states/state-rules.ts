@@ -111,9 +111,9 @@ export function doubtAboutDestroy(
 ): DestroyDoubt | undefined {
   if (!removed.removed) return undefined;
   const [successor] = (removed.successors ?? []).flatMap((each) => stacks.get(each) ?? []);
-  if (successor !== undefined) return { why: "successor", removed, successor };
-  if (removed.codeRemains) return { why: "code-remains" };
   const relative = relativeOf(record, removed, stacks);
+  if (successor !== undefined && successor !== relative) return { why: "successor", removed, successor };
+  if (removed.codeRemains) return { why: "code-remains" };
   if (relative !== undefined) return { why: "shared-lineage", relative: relative.id };
   if (record.inspections?.[removed.state] === undefined) return undefined;
   const unread = [...stacks.values()].filter(

@@ -9,6 +9,8 @@ import type { Driver } from "../driver.ts";
 /** A plan file's packed size says nothing of what it unpacks to. */
 const MAX_STATE_BYTES = 256 * 1024 * 1024;
 
+const SAMPLED_RESOURCES = 8;
+
 const Instance = z.object({
   index_key: z.unknown().optional(),
   attributes: z.object({ id: z.unknown().optional(), arn: z.unknown().optional() }).nullish(),
@@ -48,11 +50,16 @@ export function factsOf(json: string): StateFacts | undefined {
       })),
     );
   const listing = instances.map((instance) => JSON.stringify(instance)).toSorted();
+  // Without the address, which `state mv` changes.
+  const ids = instances.flatMap(({ id, rest: [, type] }) =>
+    id ? hash("sha256", JSON.stringify([type, id])).slice(0, 8) : [],
+  );
   return {
     lineage: state.lineage,
     serial: state.serial,
     size: instances.length + Object.keys(state.outputs ?? {}).length,
-    contents: instances.some(({ id }) => id) ? hash("sha256", listing.join("\n")).slice(0, 32) : null,
+    contents: ids.length > 0 ? hash("sha256", listing.join("\n")).slice(0, 32) : null,
+    ...(ids.length > 0 && { sample: [...new Set(ids)].toSorted().slice(0, SAMPLED_RESOURCES) }),
   };
 }
 

@@ -68,6 +68,8 @@ export type PlanFile =
 export interface PreparedApply {
   /** What the plan file says that it will do. */
   contents: PlanContents;
+  /** What `show -json` printed. */
+  json: string;
   /** Where the binary runs, from the repository root. */
   workingPath: string;
   apply: (signal: AbortSignal) => Promise<ApplyOutcome>;

@@ -86,7 +86,7 @@ export function rootModule(commands: Commands): Driver {
       const apply: PreparedApply["apply"] = async (signal) =>
         applyOutcome(await session.run("apply", commands.applyFlags, variables, signal), session);
       const contents = summarisePlan(shown.value, keys, redactor);
-      return { ok: true, value: { contents, workingPath: stackPath, apply } };
+      return { ok: true, value: { contents, json: shown.value.json, workingPath: stackPath, apply } };
     },
   };
 }

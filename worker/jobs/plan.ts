@@ -1,6 +1,7 @@
 import type { Job } from "../../src/protocol/runs/messages.ts";
 import { completeCheckout, snapshotFiles } from "../steps/checkout.ts";
 import type { WorkerContext, WorkerStop } from "../steps/context.ts";
+import { hideInAddresses, hidingInErrors } from "../steps/hide-sensitive.ts";
 import { init } from "../steps/init.ts";
 import { identifyPlannedState } from "../steps/inspect.ts";
 import { sealPlannedOutputs, unsealInputs } from "../steps/outputs.ts";
@@ -19,8 +20,9 @@ export const PLAN = steps<WorkerContext & Extract<Job, { kind: "plan" }>, Worker
   .add(snapshotFiles)
   .add(init)
   .add(completeCheckout)
-  .add(plan)
+  .add(hidingInErrors(plan))
   .add(show)
+  .add(hideInAddresses)
   .add(identifyPlannedState)
   .add(sealPlannedOutputs)
   .add(evaluatePolicies)

@@ -84,7 +84,7 @@ export async function prepareUnit(unitRun: UnitRun): Promise<Attempt<PreparedApp
   const launch = { args: ["run", "--", "apply", site.paths.plan], task, dependencyOutputs: report.dependencyOutputs };
   const apply: PreparedApply["apply"] = async (signal) =>
     outcomeOf(await launcher.run(launch, signal), unitRun, task.directory);
-  return { ok: true, value: { contents, workingPath: launcher.pathOf(task.directory), apply } };
+  return { ok: true, value: { contents, json: shown.value.json, workingPath: launcher.pathOf(task.directory), apply } };
 }
 
 /** The binary's own exit decides. Terragrunt's can only turn a success into a failure. */

@@ -177,6 +177,33 @@ describe("the embedded database", () => {
     expect(gate.entries()).toBe(1);
   });
 
+  test("an apply whose start GitHub never showed is not started again after a restore", async () => {
+    const e = await newRepository(it);
+    const gate = await createApplyGate("once");
+    const pull = await e.open(e.stack("a", gate.code));
+    await approved(pull);
+    await end(it.workers);
+    const comment = await queueApply(it, e, pull);
+    await reconciled(it, e.repo, pull);
+    const file = join(it.directory, "unmarked.backup");
+    await planlock(it, ["backup", file]);
+    it.github.fault = ({ method, route }) => method === "PATCH" && route.includes("/comments/") && { status: 403 };
+    await start(it.workers);
+    await gate.entered();
+    await end([...it.servers, ...it.workers], "SIGKILL");
+    it.github.fault = undefined;
+    gate.open();
+    it.states.forceUnlock(`${e.repo.name}/a`);
+    await rm(it.workers[0].env.PLANLOCK_DATA_DIR, { recursive: true });
+    await planlock(it, ["restore", "--replace", file]);
+    it.database = await connect(it.databaseUrl);
+    it.store = openStore(it.database, [Buffer.from(it.shared.PLANLOCK_KEY, "hex")], 30_000);
+    await start([...it.servers, ...it.workers]);
+
+    expect(await answer(pull, comment)).toContain("began to apply before the database went back");
+    expect(gate.entries()).toBe(1);
+  });
+
   test("a crash resumes a queued apply, and a directory that was copied at that moment does not", async () => {
     const e = await newRepository(it);
     const gate = await createApplyGate("once");

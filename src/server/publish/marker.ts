@@ -2,6 +2,7 @@ import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.t
 import type { PullSubject } from "../../domain/subjects/subject.ts";
 import { holdMarker, withHoldMarker } from "../../protocol/holds/marker.ts";
 import { NotChecked, requireChecked } from "../backup/check.ts";
+import { endAsRepeated, noteStart } from "../backup/start-notes.ts";
 import { GitHubPaused, statusOf, unless } from "../github/client/failures.ts";
 import type { RepoServices, Services } from "../services.ts";
 import type { Lists } from "../store/recent-reads.ts";
@@ -52,7 +53,8 @@ function isRefusal(error: unknown): boolean {
  * Comes between an apply's start in the database and the answer to its worker. Without it, a backup from just before
  * the start would look like a server that crashed then, and the apply would be started again.
  *
- * It is left to the next edit when writes are scarce or refused: a limit on comments must not stop a rollout halfway.
+ * The start is noted in Redis and in the marker, and this throws unless one of the two has it. So the marker is left to
+ * the next edit when writes are scarce or refused: a limit on comments must not stop a rollout halfway.
  */
 export async function markStart(
   services: RepoServices,
@@ -61,8 +63,12 @@ export async function markStart(
   lists: Lists,
 ): Promise<void> {
   const { store, writeBudget, github } = services;
+  const run = await store.records.run(subject, runId);
+  if (run?.task.kind !== "apply" || run.lease === null) throw new NotChecked();
+  const note = await noteStart(services, run.task.planId, run.lease);
+  if (note === "again") return endAsRepeated(services, subject, { runId, lease: run.lease });
   const { waitMs, spare } = await writeBudget.allowance(github.repository.installationId);
-  if (waitMs > 0 || !spare) return;
+  if (note === "first" && (waitMs > 0 || !spare)) return;
   await withLatestRecord(services, subject, async (latest) => {
     // A failover may have lost the start already, with another server quick enough to check the standby.
     if (!latest.runs.some(({ id, phase }) => id === runId && phase === "started")) throw new NotChecked();
@@ -73,6 +79,7 @@ export async function markStart(
     if (text === "") await store.schedule.wake(subject);
     const listed = lists.comments?.listed.find(({ id }) => id === known?.id);
     const marked = withHoldMarker(text || (listed ? untagged(listed) : ""), markerLine(services, subject, latest));
-    await unless(isRefusal, conversation.keepCurrent(SUMMARY_TAG, latest.summaryCommentId, marked.trim()));
+    const written = conversation.keepCurrent(SUMMARY_TAG, latest.summaryCommentId, marked.trim());
+    await (note === "first" ? unless(isRefusal, written) : written);
   });
 }

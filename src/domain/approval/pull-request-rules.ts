@@ -20,12 +20,12 @@ export function notDraft(facts: PullFacts): Blocker[] {
   return facts.draft ? [{ code: "draft" }] : [];
 }
 
+export function isAppliedFrom({ rules }: StackOrList, branch: string, defaultBranch: string): boolean {
+  return rules.applyBranches?.some((pattern) => grantGlob(pattern)(branch)) ?? branch === defaultBranch;
+}
+
 export function applyBranch(facts: PullFacts, stack: StackOrList): Blocker[] {
+  if (isAppliedFrom(stack, facts.baseRef, facts.defaultBranch)) return [];
   const patterns = stack.rules.applyBranches;
-  const allowed =
-    patterns === null
-      ? facts.baseRef === facts.defaultBranch
-      : patterns.some((pattern) => grantGlob(pattern)(facts.baseRef));
-  if (allowed) return [];
   return [{ code: "not-an-apply-branch", base: facts.baseRef, allowed: patterns ?? [facts.defaultBranch] }];
 }

@@ -1,3 +1,4 @@
+import { isAppliedFrom } from "../approval/pull-request-rules.ts";
 import { holdFinder } from "../holds/repository-record.ts";
 import { listsOf, isRead } from "../layers/outputs-run.ts";
 import { dropUnusedValues, voidOutputsRuns } from "../layers/request-outputs.ts";
@@ -115,7 +116,11 @@ function discoverAndCheck(draft: Draft<"drift">, { facts, changes }: DriftSnapsh
     return dropRuns(draft, () => true);
   }
   record.fault = null;
-  updateSchedules(draft, current.found.stacks);
+  // The default branch's code says nothing of what another branch has applied.
+  const comparable = current.found.stacks.filter((stack) =>
+    isAppliedFrom(stack, facts.defaultBranch, facts.defaultBranch),
+  );
+  updateSchedules(draft, comparable);
   advanceChecks(draft, current.found, changes);
   // `advanceChecks` may have dropped an outputs run, and with it a list of targets that the request named.
   requestDiscovery(draft, { ...request, lists: listsOf(record) });

@@ -206,3 +206,15 @@ test("each part of a reason is a sentence", () => {
   const parts = [{ summary: "No value for required variable" }, { summary: "The plan failed." }];
   expect(reasonOf(parts)).toBe("No value for required variable. The plan failed.");
 });
+
+test("a stack that only another branch applies is not compared with the default branch", () => {
+  const from = (id, index, applyBranches) => {
+    const scheduled = stack(id, index);
+    return { ...scheduled, rules: { ...scheduled.rules, applyBranches } };
+  };
+  const it = branch(from("release", 1, ["release/*"]), from("both", 2, ["release/*", "ma*"]));
+  expect(it.pass()).toEqual(["plan both"]);
+  it.answer("both", planned({}));
+  expect(it.pass()).toEqual([]);
+  expect(Object.values<any>(it.record.checks).map(({ stackId }) => stackId)).toEqual(["both"]);
+});

@@ -202,6 +202,20 @@ test("an idle sweep visits a few repositories, and the others in their turn", as
   await pull.review("reviewer", "APPROVED");
   const sweeps = [await visited(), await visited(), await visited()];
   expect(sweeps.map((names) => names.includes(last))).toEqual([true, true, false]);
+
+  // Nor does it show a retarget, and one that GitHub never sent leaves no failed delivery.
+  it.github.delivery = () => "twice";
+  const { repo } = all.find(({ fullName }) => fullName === last);
+  await repo.commit("release", { "other.txt": "" });
+  await visited();
+  await visited();
+  await until("its turn is the furthest off", async () => (await visited()).slice(-5).includes(last));
+  it.github.delivery = () => "hold";
+  await pull.retarget("release");
+  expect((await visited()).indexOf(last)).toBe(25);
+  const record = await it.store.records.record({ kind: "pull", repositoryId: repo.id, number: pull.number });
+  expect(record.revision.baseRef).toBe("release");
+  await it.github.releaseWebhooks();
 });
 
 test.each([

@@ -7,7 +7,13 @@ import { WorkingData } from "./working-data.ts";
 const StoredRepository = Repository.extend({ v: z.literal(1) });
 
 /** A sweep's last look into a repository: what the list of repositories showed then, and whether one more is owed. */
-const Visit = z.object({ shown: z.string(), at: z.number(), again: z.boolean() });
+const Visit = z.object({
+  shown: z.string(),
+  at: z.number(),
+  again: z.boolean(),
+  /** The latest update to an open pull request that it saw, by GitHub's clock. */
+  updatedAt: z.number().optional(),
+});
 export type Visit = z.infer<typeof Visit>;
 const StoredVisits = z.object({ v: z.literal(1), visits: z.record(z.string(), Visit) });
 

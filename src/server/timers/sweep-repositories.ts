@@ -1,7 +1,8 @@
 import { logFields, type LogFields } from "../../domain/runs/log-fields.ts";
+import type { Repository } from "../../domain/stacks/repository.ts";
 import { baseSubject, driftSubject, pullSubject } from "../../domain/subjects/subject.ts";
 import type { Delivery } from "../github/accounts/deliveries.ts";
-import { repositoriesOf } from "../github/accounts/installations.ts";
+import { latestUpdates, repositoriesOf } from "../github/accounts/installations.ts";
 import { branchTip } from "../github/reads/branches.ts";
 import { openPulls } from "../github/reads/pulls.ts";
 import { isAnyBehind } from "../reconcile/reconcile-base.ts";
@@ -14,12 +15,20 @@ const KEEP_MS = 30 * 24 * 60 * 60 * 1000;
 const REQUESTS_FOR_UNCHANGED = 25;
 /** About what a reconcile of drift or a merge queue's commit reads. */
 const REQUESTS_OF_A_RECONCILE = 4;
+/** How far a search reaches back before the last sweep, for an index that lags and a search that failed. */
+const SEARCH_OVERLAP_MS = 15 * 60 * 1000;
 
 /** Runs one part of a sweep, and says whether it worked. */
 export type Attempt = (part: string, work: () => Promise<void>, about?: LogFields) => Promise<boolean>;
 
-/** Wakes only what looks different from last time. Returns how many requests that takes if nothing does. */
-async function visit({ store, github }: RepoServices, pushedAt: string): Promise<number> {
+interface Visited {
+  /** How many it takes if nothing has changed. */
+  requests: number;
+  updatedAt: number;
+}
+
+/** Wakes only what looks different from last time. */
+async function visit({ store, github }: RepoServices, pushedAt: string): Promise<Visited> {
   const { id } = github.repository;
   const pulls = await openPulls(github);
   const before = await store.repositories.lastSwept(id);
@@ -43,14 +52,17 @@ async function visit({ store, github }: RepoServices, pushedAt: string): Promise
   );
   for (const subject of others) await store.schedule.wake(subject);
   await store.repositories.saveSwept(id, fingerprints, KEEP_MS);
-  return 1 + Math.floor(pulls.length / 100) + branches.size + REQUESTS_OF_A_RECONCILE * others.length;
+  return {
+    requests: 1 + Math.floor(pulls.length / 100) + branches.size + REQUESTS_OF_A_RECONCILE * others.length,
+    updatedAt: pulls.reduce((latest, { updatedAt }) => Math.max(latest, updatedAt), 0),
+  };
 }
 
 /**
  * The list of an installation's repositories shows most changes: a push, or a pull request that opens or closes. Those
  * repositories are visited, as are the ones with a delivery that failed. A few of the others are visited too, longest
  * unvisited first, so the cost of an idle installation depends neither on its size nor on whether GitHub answers with a
- * 304.
+ * 304. If that leaves any out, one search finds those with a change that the list hides: a retarget, or a fork's push.
  */
 export async function sweepInstallation(
   services: Services,
@@ -65,6 +77,15 @@ export async function sweepInstallation(
   const visitedAt = ({ id }: { id: number }): number => earlier[id]?.at ?? 0;
   const visits: Record<string, Visit> = {};
   let budget = REQUESTS_FOR_UNCHANGED;
+  let updates: Map<string, number> | undefined;
+  const isUpdated = async (repository: Repository, last: Visit | undefined): Promise<boolean> => {
+    if (updates === undefined) {
+      updates = new Map();
+      const since = Object.values(earlier).reduce((latest, { at }) => Math.max(latest, at), 0) - SEARCH_OVERLAP_MS;
+      await attempt("search", async () => void (updates = await latestUpdates(app, repository, since)));
+    }
+    return (updates.get(repository.name) ?? 0) > (last?.updatedAt ?? 0);
+  };
   for (const { pushedAt, changeHints, ...repository } of listed.toSorted((a, b) => visitedAt(a) - visitedAt(b))) {
     const admitted = admit(services, repository);
     if (admitted === undefined) continue;
@@ -75,14 +96,15 @@ export async function sweepInstallation(
     const isChanged = last?.shown !== shown;
     const isDue = isChanged || last?.again === true;
     if (last !== undefined) visits[id] = last;
-    if (!isDue && budget <= 0) continue;
+    if (!isDue && budget <= 0 && !(await isUpdated(repository, last))) continue;
 
-    let requests = 1;
-    const work = async (): Promise<void> => void (requests = await visit(admitted, pushedAt));
+    let visited: Visited = { requests: 1, updatedAt: 0 };
+    const work = async (): Promise<void> => void (visited = await visit(admitted, pushedAt));
     const worked = await attempt("repository", work, logFields(repository));
-    if (!isDue) budget -= requests;
+    if (!isDue) budget -= visited.requests;
     // A visit's reads can lag behind the list, and the list cannot show a second push within one second.
-    visits[id] = { shown, at: Date.now(), again: !worked || (isChanged && last !== undefined) };
+    const again = !worked || (isChanged && last !== undefined);
+    visits[id] = { shown, at: Date.now(), again, updatedAt: visited.updatedAt };
   }
   await store.repositories.saveVisits(installationId, visits, KEEP_MS);
 }

@@ -5,7 +5,7 @@ import { appOf } from "../../../src/server/doctor/github.ts";
 import { MINIMAL_LOOKUPS } from "../../../src/server/doctor/live/context.ts";
 import * as deliveries from "../../../src/server/github/accounts/deliveries.ts";
 import * as grants from "../../../src/server/github/accounts/grants.ts";
-import { installationIds, repositoriesOf } from "../../../src/server/github/accounts/installations.ts";
+import { installationIds, latestUpdates, repositoriesOf } from "../../../src/server/github/accounts/installations.ts";
 import { GitHubUsers } from "../../../src/server/github/accounts/users.ts";
 import * as branches from "../../../src/server/github/reads/branches.ts";
 import { readDefaultFile } from "../../../src/server/github/reads/files.ts";
@@ -36,6 +36,7 @@ export async function callEverything() {
   await grants.readHook(app);
   await installationIds(app);
   await repositoriesOf(app, repo.installationId);
+  await latestUpdates(app, github.repository, 0);
   await readDefaultFile(github, "CODEOWNERS");
   const { tip } = await branches.readDefaultBranch(github);
 

@@ -60,7 +60,13 @@ const PUBLISHED: Record<string, string[]> = {
 };
 
 /** Any token may ask these, and every token has `metadata: read`. */
-const OPEN = ["GET /installation/repositories", "GET /apps/{app_slug}", "GET /user", "GET /user/installations"];
+const OPEN = [
+  "GET /installation/repositories",
+  "GET /apps/{app_slug}",
+  "GET /user",
+  "GET /user/installations",
+  "GET /search/issues",
+];
 
 test("the stand-in asks of each route a permission that GitHub lists it under", () => {
   const wrong = ROUTES.flatMap(({ method, route, permission }) => {

@@ -28,6 +28,7 @@ import { createIssue, inIssue, listIssues, updateIssue } from "./api/issues.ts";
 import { compareWithFiles, getBlob, getTree } from "./api/objects.ts";
 import { getOtherApp, listStatuses } from "./api/reports.ts";
 import { checkCollaborator, getRuledBranch, listActivities, listBranchRules, listFiles } from "./api/review-rules.ts";
+import { searchPulls } from "./api/search.ts";
 import { getMembership, listTeams } from "./api/teams.ts";
 import type { Extras } from "./services.ts";
 
@@ -54,6 +55,7 @@ const ADDED: Route<Extras>[] = [
   needing("metadata:read", "GET", `${REPO}/collaborators/{username}`, inRepository(checkCollaborator)),
   needing("metadata:read", "GET", "/apps/{app_slug}", getOtherApp),
   needing("members:read", "GET", "/orgs/{org}/teams", listTeams),
+  needing("metadata:read", "GET", "/search/issues", searchPulls),
   needing("contents:read", "GET", `${REPO}/git/trees/{tree_sha}`, inRepository(getTree)),
   needing("contents:read", "GET", `${REPO}/git/blobs/{file_sha}`, inRepository(getBlob)),
   needing("contents:read", "GET", `${REPO}/activity`, inRepository(listActivities)),

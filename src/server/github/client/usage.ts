@@ -4,12 +4,12 @@ export interface Usage {
   kind: "read" | "write";
   status: number;
   /** Absent where rate limits are turned off, as on many Enterprise Servers. */
-  limit: { resource: "core" | "graphql"; limit: number; remaining: number; resetAt: number } | undefined;
+  limit: { resource: "core" | "graphql" | "search"; limit: number; remaining: number; resetAt: number } | undefined;
 }
 
 /** Planlock's GraphQL requests are all queries. */
 export function usageOf(installationId: number, url: string, method: string, { status, headers }: Response): Usage {
-  const resource = url.endsWith("/graphql") ? "graphql" : "core";
+  const resource = url.endsWith("/graphql") ? "graphql" : url.includes("/search/issues?") ? "search" : "core";
   const [limit = NaN, remaining = NaN, reset = NaN] = ["limit", "remaining", "reset"].map((name) =>
     Number(headers.get(`x-ratelimit-${name}`) ?? NaN),
   );

@@ -22,10 +22,16 @@ async function runRestore(file: string, { replace }: { replace: boolean }): Prom
       throw signal.aborted ? new Error("The restore was interrupted. The database is as it was.") : error;
     }),
   );
-  return show(restored, ({ location, header, rows }) => {
+  return show(restored, ({ location, header, rows, liveTokens }) => {
     printLine(`Restored the backup of ${moment(Date.parse(header.takenAt))} to ${location}: ${plural(rows, "row")}.`);
     printLine(
       "Start the servers. They repair the holds from GitHub. Set again any freeze that is newer than the backup.",
+    );
+    if (liveTokens.length === 0) return;
+    printLine(`These worker tokens are valid: ${liveTokens.map(({ id, pool }) => `${id} (${pool})`).join(", ")}.`);
+    printLine(
+      "Servers take later tokens and revocations from Redis. If that is lost too, revoke again any of these that you " +
+        "had revoked, and replace any token that is not among them.",
     );
   });
 }

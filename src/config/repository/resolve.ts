@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import { ruleSettingsIn } from "../../domain/settings/rule-settings.ts";
 import type { Limits } from "../../domain/stacks/discovery.ts";
+import { boundedRules } from "../../domain/stacks/operator-limits.ts";
 import { DEFAULT_POOL } from "../../domain/stacks/pool.ts";
 import type { Rules, Settings } from "../../domain/stacks/stack.ts";
 import type { SecretMapping } from "../operator/secret-fields.ts";
@@ -60,11 +61,8 @@ export function withProposals(trusted: StackKeys, proposed: StackKeys, prMaySet:
 
 /** The rules that depend on nothing but the keys. */
 export function rulesOf(keys: StackKeys, limits: Limits): Omit<Rules, "knownAs" | "wave" | "probes" | "policies"> {
-  const written = ruleSettingsIn(keys);
   return {
-    ...written,
-    maxDestroy: Math.min(written.maxDestroy, limits.maxDestroyCeiling ?? Infinity),
-    approvals: Math.max(written.approvals, limits.minApprovals),
+    ...boundedRules(ruleSettingsIn(keys), limits),
     pools: keys.pool ?? { plan: DEFAULT_POOL, apply: DEFAULT_POOL },
     drift: keys.drift ?? null,
     ...(keys.autoplan === false && { onRequest: "autoplan" }),

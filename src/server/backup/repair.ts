@@ -103,7 +103,8 @@ const MESSAGES = {
   rebuilt: "The database had no holds, so they were rebuilt from GitHub.",
   repaired:
     "The database is behind GitHub, as after a restore. These pull requests' holds were repaired from their markers, " +
-    "and no apply that they had waiting will start. Set again any freeze that is newer than the backup.",
+    "and no apply that they had waiting will start. Set again any freeze that is newer than the backup, " +
+    "and check `planlock worker-token --list` for a token that was revoked since.",
 };
 
 export function logRepair({ log, github }: RepoServices, { how, pulls, edited }: Repaired): void {

@@ -11,6 +11,7 @@ import type { Database } from "../database/database.ts";
 import { reserveDirectory } from "../database/embedded.ts";
 import { DatabaseFault } from "../database/faults.ts";
 import { openDatabase } from "../database/open.ts";
+import { allTokens, mergeTokens, type TokenRow } from "../worker-tokens/token-rows.ts";
 import { syncDirectory } from "./backup.ts";
 import type { Header } from "./format.ts";
 import { tablesAfter, unknownMigration } from "./layout.ts";
@@ -24,7 +25,8 @@ export interface RestoreOptions {
   signal?: AbortSignal;
 }
 
-type Fill = (inside: Database) => Promise<void>;
+/** `tokens` are those of the database that is replaced. They are kept, so that none that was revoked comes back. */
+type Fill = (inside: Database, tokens: readonly TokenRow[]) => Promise<void>;
 
 /** A server asks for due work several times in this long, even when it is idle. */
 const WATCH_MS = 1200;
@@ -41,6 +43,10 @@ async function hasRecords(database: Database): Promise<boolean> {
   if ((await migrationsOf(database)).length === 0) return false;
   const any = sql`select 1 where exists (select 1 from records) or exists (select 1 from audit_entries)`;
   return (await any.execute(database.sql)).rows.length > 0;
+}
+
+async function tokensIn(database: Database): Promise<TokenRow[]> {
+  return (await migrationsOf(database)).includes("006-worker-tokens") ? allTokens(database) : [];
 }
 
 async function using<Result>(address: DatabaseAddress, work: (database: Database) => Promise<Result>): Promise<Result> {
@@ -72,8 +78,9 @@ async function intoPostgres(database: Database, fill: Fill, replace: boolean): P
       );
     const tables = ["migrations", ...(await tablesAfter(migrations.length)).map(({ name }) => name)];
     if (!replace && (await hasRecords(inside))) return inUse(location);
+    const tokens = await tokensIn(inside);
     await sql`drop table if exists ${sql.join(tables.map((name) => sql.table(name)))}`.execute(inside.sql);
-    await fill(inside);
+    await fill(inside, tokens);
     // Until PostgreSQL has statistics, its plans for the history's queries are guesses.
     const restored = await tablesAfter(Infinity);
     await sql`analyze ${sql.join(restored.map(({ name }) => sql.table(name)))}`.execute(inside.sql);
@@ -91,21 +98,24 @@ function inOneFile<Result>(directory: string, work: (database: Database) => Prom
   });
 }
 
+function ifUnreadable<Result>(instead: Result): (error: unknown) => Result {
+  return (error) => {
+    if (error instanceof DatabaseFault && (error.kind === "damaged" || error.kind === "emptied")) return instead;
+    throw error;
+  };
+}
+
 /** The new file is made beside the old one and then takes its name, so a damaged database can be replaced too. */
 async function intoEmbedded(directory: string, fill: Fill, replace: boolean): Promise<Checked<string>> {
   const [location, path] = [`the embedded database in ${directory}`, join(directory, DATA_FILE)];
   const release = reserveDirectory(directory);
   const scratch = join(directory, "restoring");
   try {
-    const isKept =
-      existsSync(path) &&
-      (await inOneFile(directory, hasRecords).catch((error: unknown) => {
-        if (error instanceof DatabaseFault && (error.kind === "damaged" || error.kind === "emptied")) return true;
-        throw error;
-      }));
+    const isKept = existsSync(path) && (await inOneFile(directory, hasRecords).catch(ifUnreadable(true)));
     if (isKept && !replace) return inUse(location);
+    const tokens = existsSync(path) ? await inOneFile(directory, tokensIn).catch(ifUnreadable([])) : [];
     await rm(scratch, { recursive: true, force: true });
-    await inOneFile(scratch, (database) => database.transaction(fill));
+    await inOneFile(scratch, (database) => database.transaction((inside) => fill(inside, tokens)));
     for (const suffix of ["-wal", "-shm"]) await rm(path + suffix, { force: true });
     await rename(join(scratch, DATA_FILE), path);
     await syncDirectory(directory);
@@ -116,21 +126,29 @@ async function intoEmbedded(directory: string, fill: Fill, replace: boolean): Pr
   }
 }
 
-/** The database becomes the backup, or stays as it was. A bad file is found before the database is opened. */
+/**
+ * The database becomes the backup, with its own worker tokens besides, or stays as it was. A bad file is found before
+ * the database is opened.
+ */
 export async function restore(
   address: DatabaseAddress,
   file: string,
   { replace, signal }: RestoreOptions,
-): Promise<Checked<{ location: string; header: Header; rows: number }>> {
+): Promise<Checked<{ location: string; header: Header; rows: number; liveTokens: TokenRow[] }>> {
   const header = await readHeader(file);
   let rows = 0;
   for await (const batch of batchesOf(file, header)) {
     signal?.throwIfAborted();
     rows += batch.rows.length;
   }
-  const fill: Fill = (inside) => load(inside, file, header, signal);
+  let liveTokens: TokenRow[] = [];
+  const fill: Fill = async (inside, tokens) => {
+    await load(inside, file, header, signal);
+    await mergeTokens(inside, tokens);
+    liveTokens = (await allTokens(inside)).filter(({ revoked_at }) => revoked_at === null);
+  };
   const done = await (address.kind === "postgres"
     ? using(address, (database) => intoPostgres(database, fill, replace))
     : intoEmbedded(address.directory, fill, replace));
-  return done.ok ? { ok: true, value: { location: done.value, header, rows } } : done;
+  return done.ok ? { ok: true, value: { location: done.value, header, rows, liveTokens } } : done;
 }

@@ -22,14 +22,17 @@ export async function admitReport(
   report: Report,
 ): Promise<Report | Denial | undefined> {
   const { keys } = services.settings;
-  if (mayDeliver(keys, worker, report)) return report;
   const receipt = readReceipt(keys, report);
   if (worker.kind === "token" && worker.revoked) {
+    if (receipt?.tokenId !== worker.id) return denial("revoked-token");
     // Its word is not taken, and the run need not wait for its lease to end.
-    if (receipt?.tokenId === worker.id) return { ...report, outcome: { kind: "retry", problem: REVOKED } };
-    return denial("revoked-token");
+    const retry: Report = { ...report, outcome: { kind: "retry", problem: REVOKED } };
+    if (!receipt.isApply) return retry;
+    if ((await locate(services, report))?.run.phase !== "claimed") return report;
+    // It was never let start, unless the database has gone back. A token that is trusted can still deliver this.
+    return report.outcome.kind.startsWith("appl") ? denial("revoked-token") : retry;
   }
-  if (receipt !== undefined) return denial("not-yours");
+  if (receipt !== undefined) return mayDeliver(keys, worker, report) ? report : denial("not-yours");
 
   // A run that was claimed before the upgrade has no receipt, and another's key may have left `PLANLOCK_KEY`.
   const run = (await locate(services, report))?.run;

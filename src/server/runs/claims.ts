@@ -72,7 +72,7 @@ export async function claimRun(services: Services, lease: Lease, worker: Worker)
   const { subject, admitted, run } = located;
   if (poolOf(run.task) !== worker.pool) {
     const about = { ...logFields(admitted.github.repository, lease.ticket.subject), runId: run.id, tokenId: worker.id };
-    services.log.warn(about, "A worker tried to claim a run of another pool. If it is taken over, revoke its token.");
+    services.log.warn(about, "A claim for another pool's run was refused. Some worker may have been taken over.");
     return denial("not-yours");
   }
   const claimant = { ...located.claimant, tokenId: worker.id };

@@ -6,12 +6,14 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { sql } from "kysely";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { databaseAddress } from "../../../src/config/environment/database-address.ts";
+import { newWorkerToken } from "../../../src/config/environment/worker-token.ts";
 import { backUp } from "../../../src/server/backup/backup.ts";
 import { textOf } from "../../../src/server/backup/format.ts";
 import { tablesAfter } from "../../../src/server/backup/layout.ts";
 import { restore } from "../../../src/server/backup/restore.ts";
 import { reserveDirectory } from "../../../src/server/database/embedded.ts";
 import { migrate, MIGRATIONS } from "../../../src/server/database/migrate.ts";
+import { addToken, findToken, revokeToken } from "../../../src/server/worker-tokens/token-rows.ts";
 import { connect, emptyDatabase, ENGINES } from "../../support/databases.mjs";
 import { allRows } from "../../support/stored.mjs";
 
@@ -117,7 +119,23 @@ describe.each(ENGINES)("%s", (kind) => {
     await expect(restore(source.address, twice, { replace: true })).rejects.toThrow(/unique/i);
     expect(await contents()).toEqual(before);
     expect(await restore(source.address, file, { replace: true })).toMatchObject({ ok: true });
-    expect(await contents()).toEqual({ ...backedUp, ...(kind === "postgres" && { someone_elses: [] }) });
+    const kept = { worker_tokens: before.worker_tokens, ...(kind === "postgres" && { someone_elses: [] }) };
+    expect(await contents()).toEqual({ ...backedUp, ...kept });
+  });
+
+  test("a worker token that was made or revoked after the backup stays so", async () => {
+    const [{ address, open }, file] = [await newDatabase(kind), newFile()];
+    const [revoked, kept, later] = ["a", "b", "c"].map((pool) => newWorkerToken(pool));
+    await open(async (database) => {
+      await migrate(database);
+      for (const token of [revoked, kept]) await addToken(database, token, 1);
+    });
+    await backUp(address, file);
+    await open((database) => revokeToken(database, revoked.id, 2).then(() => addToken(database, later, 3)));
+    expect(await restore(address, file, { replace: false })).toMatchObject({
+      value: { liveTokens: [{ id: kept.id }, { id: later.id }] },
+    });
+    expect(await open((database) => findToken(database, revoked.id))).toMatchObject({ revoked_at: 2 });
   });
 
   test("a backup is of one moment, and writes go on while it is taken", async () => {

@@ -82,7 +82,7 @@ export const RUNS = {
     const otherwise = pool === DEFAULT_POOL ? "" : " If the name is wrong, correct `pool` on the default branch.";
     return {
       summary: `Runs are waiting for the pool ${code(pool)}, which has no worker.`,
-      remedy: `They start when an operator runs ${command}, with the server's \`PLANLOCK_KEY\` and \`PLANLOCK_URL\`.${otherwise}`,
+      remedy: `They start when an operator runs ${command}, with a \`PLANLOCK_WORKER_TOKEN\` for that pool.${otherwise}`,
     };
   }),
   retrying: wording(BLOCKED, ({ cause }: { cause: string }) => ({

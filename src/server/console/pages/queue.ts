@@ -16,7 +16,7 @@ const STATUSES: Record<WorkerRecord["status"], [Tone, string]> = {
   serving: ["good", "Serving"],
   draining: ["waiting", "Stopping"],
   unanswered: ["bad", "Reaches no server"],
-  rejected: ["bad", "Key refused"],
+  rejected: ["bad", "Token refused"],
   outdated: ["bad", "To be upgraded"],
 };
 

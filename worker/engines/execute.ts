@@ -27,8 +27,9 @@ export async function execute(orders: WatchdogOrders, signal: AbortSignal): Prom
   const launch = await watchdog.nextMessage();
   const end = await watchdog.nextMessage();
   signal.removeEventListener("abort", interrupt);
+  if (end?.breach !== undefined) confinement.onBreach?.(end.breach, orders.savesState === true);
   if (end?.exit !== undefined && end.exit.kind !== "escaped") {
-    await watchdog.release();
+    watchdog.release();
     return end.exit;
   }
 

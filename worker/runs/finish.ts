@@ -7,8 +7,11 @@ import type { Performed } from "./perform.ts";
 import type { ClaimedRun } from "./run.ts";
 
 /** A command that was interrupted fails, and the interruption is then the true reason. */
-function accountForInterruption(outcome: Outcome, run: ClaimedRun): Outcome {
-  return outcome.kind === "failed" || outcome.kind === "retry" ? (run.interruption.outcome ?? outcome) : outcome;
+function accountForInterruption(outcome: Outcome, { interruption }: ClaimedRun): Outcome {
+  if (outcome.kind === "applied" || outcome.kind === "apply-failed" || outcome.kind === "apply-unknown") return outcome;
+  // A limit fails the run even if its step could do without the command.
+  const hasFailed = outcome.kind === "failed" || outcome.kind === "retry" || interruption.limitProblem !== undefined;
+  return hasFailed ? (interruption.outcome ?? outcome) : outcome;
 }
 
 function describeOutcome(outcome: Outcome): string {

@@ -33,6 +33,7 @@ export class Interruption {
   readonly haltSignal: AbortSignal = this.#halting.signal;
   #cause: Cause | undefined;
   #applyCause: Cause | undefined;
+  #limitProblem: Problem | undefined;
 
   interrupt(cause: Cause): void {
     this.#cause ??= cause;
@@ -43,8 +44,20 @@ export class Interruption {
     if (cause === "halting") this.#halting.abort();
   }
 
+  /** A command passed one of the run's limits. Another attempt would pass it again, so this cause is final. */
+  stopAtLimit(problem: Problem): void {
+    this.#limitProblem ??= problem;
+    this.#beforeStart.abort();
+    this.#afterStart.abort();
+  }
+
+  get limitProblem(): Problem | undefined {
+    return this.#limitProblem;
+  }
+
   /** How a run ends that `signal` stopped. */
   get outcome(): Outcome | undefined {
+    if (this.#limitProblem !== undefined) return { kind: "failed", problems: [this.#limitProblem] };
     if (this.#cause === undefined) return undefined;
     const problem = PROBLEMS[this.#cause];
     const final = ["cancelled", "timeout", "fetching"].includes(this.#cause);
@@ -53,6 +66,6 @@ export class Interruption {
 
   /** Why `applySignal` aborted. */
   get applyProblem(): Problem | undefined {
-    return this.#applyCause && PROBLEMS[this.#applyCause];
+    return this.#limitProblem ?? (this.#applyCause && PROBLEMS[this.#applyCause]);
   }
 }

@@ -2,9 +2,11 @@ import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import type { Logger } from "pino";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
+import { DEFAULT_RUN_LIMITS } from "../../src/config/operator/limits.ts";
 import { type ClaimReply, type Lease, MAX_HANDOVER_MS, type Ticket } from "../../src/protocol/runs/messages.ts";
 import type { Outbox } from "../delivery/outbox.ts";
 import { faultName } from "../faults.ts";
+import { withLimits } from "../limits/limited-sandbox.ts";
 import { RunLog } from "../run-log.ts";
 import { Redactor } from "../secrets/redactor.ts";
 import { MAX_DELAY_MS, pause, waitAtMost } from "../waiting.ts";
@@ -99,8 +101,12 @@ export class Runner {
     // On a timer, so that a request which hangs does not delay the next.
     const heartbeats = setInterval(() => void this.#beat(lease, interruption, finished.signal), heartbeatMs);
     const secrets = this.#services.secrets.forRun(run.log);
+    const sandbox = withLimits(this.#services.sandbox, DEFAULT_RUN_LIMITS, (problem) => {
+      run.log.write(problem.summary);
+      interruption.stopAtLimit(problem);
+    });
     try {
-      const performed = await perform(job, run, { ...this.#services, secrets }, log).finally(() =>
+      const performed = await perform(job, run, { ...this.#services, sandbox, secrets }, log).finally(() =>
         // A Vault that does not answer must not keep an apply's result from being saved.
         waitAtMost(REVOKE_WITHIN_MS, secrets.release()),
       );

@@ -114,13 +114,13 @@ export async function userSandbox(host: HostPaths): Promise<Checked<Sandbox>> {
     async open(paths, log, needs = []) {
       await removeOrphansFromTmp();
       const lease = await leaseUid();
-      const { uid, descriptor } = lease;
+      const { uid } = lease;
       const session: SandboxSession = {
         sandboxed: true,
         async confine({ writesPlan }) {
           await lchown(paths.plan, writesPlan ? uid : 0, uid);
           await chmod(paths.plan, 0o640);
-          return { kind: "user", uid, lease: descriptor, setpriv };
+          return { kind: "user", uid, setpriv };
         },
         collect: (named) => collect(paths, uid, named),
         tidy: () => removeFromTmp(uid),

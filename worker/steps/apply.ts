@@ -23,7 +23,12 @@ async function launch(
   try {
     const outcome = await prepared.apply(run.interruption.applySignal);
     if (outcome.kind === "applied") return { outcome: withholdSecrets(outcome.outputs, run.sealing) };
-    const interrupted = run.interruption.applyProblem;
+    const { applyProblem: interrupted, limitProblem: limit } = run.interruption;
+    if (outcome.kind === "apply-unknown" && limit !== undefined) {
+      const { summary, remedy } = outcome.problem;
+      const problem = { summary: `${limit.summary} ${summary}`, remedy };
+      return { outcome: { ...outcome, problem } };
+    }
     if (outcome.kind !== "apply-failed" || interrupted === undefined) return { outcome };
     return { outcome: { ...outcome, problems: [interrupted, ...outcome.problems] } };
   } catch (error) {

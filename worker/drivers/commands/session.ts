@@ -152,6 +152,7 @@ export class Session {
       confinement: await sandboxSession.confine({ writesPlan: command === "plan" }),
       socket: paths.watchdogSocket,
       graceMs: command === "apply" ? APPLY_GRACE_MS : GRACE_MS,
+      savesState: command === "apply",
       ...files,
     };
     // What an earlier command of this name left would be read as this one's.

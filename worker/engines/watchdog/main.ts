@@ -1,9 +1,10 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { closeSync, openSync, readdirSync, rmSync, writeSync } from "node:fs";
+import { closeSync, openSync, rmSync, writeSync } from "node:fs";
 import { createServer, Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { endProcessesOf, killGroup, quietly, statusOf } from "../processes.ts";
+import { Enforcer } from "../../limits/enforcer.ts";
+import { endProcessesOf, fieldOf, killGroup, listPids, quietly, statusOf } from "../processes.ts";
 import type { Confinement, ProgramExit, WatchdogMessage, WatchdogOrders } from "./orders.ts";
 
 /*
@@ -12,7 +13,8 @@ import type { Confinement, ProgramExit, WatchdogMessage, WatchdogOrders } from "
  * closes once, whether the worker closes it or dies, so the binary never gets the second interrupt that would make it
  * quit without saving state.
  *
- * It runs outside the sandbox, as the worker's user. It imports no package, since `user` starts one for each command.
+ * It runs outside the sandbox, as the worker's user. It also enforces the run's limits, so they hold while the worker
+ * is busy or dead. It imports no package, since a run may have to wait for it to start.
  */
 
 interface Launched {
@@ -40,10 +42,12 @@ function launchDirectly({ file, args, cwd, environment }: WatchdogOrders, output
 function launchInBubblewrap(
   orders: WatchdogOrders,
   output: number[],
-  { program, options, launcher = [] }: Extract<Confinement, { kind: "bubblewrap" }>,
+  { program, options, launcher = [], limits }: Extract<Confinement, { kind: "bubblewrap" }>,
 ): Launched {
   const [file, ...args] = [...launcher, program];
-  const child = spawn(file, [...args, "--args", "3", "--info-fd", "4", "--", orders.file, ...orders.args], {
+  // Inside the sandbox, where the kernel counts the run's processes alone.
+  const command = [...(limits?.backstop ?? []), orders.file, ...orders.args];
+  const child = spawn(file, [...args, "--args", "3", "--info-fd", "4", "--", ...command], {
     env: {},
     detached: true,
     stdio: ["ignore", ...output, "pipe", "pipe"],
@@ -55,14 +59,16 @@ function launchInBubblewrap(
   let said = "";
   information?.on("error", () => {}).on("data", (chunk) => (said += String(chunk)));
   const init = (): string => /"child-pid": *(\d+)\D/.exec(said)?.[1] ?? "none";
-  const isBinary = (pid: string): boolean =>
-    new RegExp(`^PPid:\\s+${init()}$[^]*^NSpid:.*\\s2$`, "m").test(statusOf(pid));
+  const isBinary = (pid: number): boolean => {
+    const status = statusOf(pid);
+    return String(fieldOf(status, "PPid")) === init() && /\nNSpid:.*\s2\n/.test(status);
+  };
   return {
     child,
     async interrupt() {
-      for (; ; await sleep(10)) {
-        const pid = readdirSync("/proc").find((name) => /^\d+$/.test(name) && isBinary(name));
-        if (pid !== undefined) return quietly(() => process.kill(Number(pid), "SIGINT"));
+      for (; child.exitCode === null && child.signalCode === null; await sleep(10)) {
+        const pid = listPids().find(isBinary);
+        if (pid !== undefined) return void quietly(() => process.kill(pid, "SIGINT"));
       }
     },
     // The kernel lets a namespace's first process end only after all the others.
@@ -76,23 +82,29 @@ function launchInBubblewrap(
 }
 
 /** Resolves to how the binary ended, once all that it started is gone. */
-async function supervise(orders: WatchdogOrders, dismissed: AbortSignal): Promise<WatchdogMessage["exit"]> {
-  const { confinement } = orders;
+async function supervise(orders: WatchdogOrders, dismissed: AbortSignal): Promise<WatchdogMessage> {
+  const { confinement, savesState = false } = orders;
+  const uid = confinement.kind === "user" ? confinement.uid : undefined;
+  const enforcer = confinement.limits && new Enforcer(confinement.limits, uid, savesState);
   // Files, because writing to a dead worker's pipe would kill the binary with SIGPIPE.
   const output = [orders.stdoutFile, orders.stderrFile].map((file) => openSync(file, "a", 0o600));
-  const launched =
+  const launch = (): Launched =>
     confinement.kind === "bubblewrap"
       ? launchInBubblewrap(orders, output, confinement)
-      : launchDirectly(orders, output, confinement.kind === "user" ? confinement.uid : undefined);
+      : launchDirectly(orders, output, uid);
+  const launched = enforcer?.launch(launch) ?? launch();
   const { pid } = launched.child;
   report({ pid });
   for (const descriptor of output) closeSync(descriptor);
+  let grace: NodeJS.Timeout | undefined;
   const interrupt = (): void => {
-    setTimeout(killGroup, orders.graceMs, pid);
+    if (grace !== undefined) return;
+    grace = setTimeout(killGroup, orders.graceMs, pid);
     void launched.interrupt();
   };
   if (dismissed.aborted) interrupt();
   else dismissed.addEventListener("abort", interrupt);
+  enforcer?.watch({ pid, interrupt, kill: () => killGroup(pid) });
   const exit = await new Promise<ProgramExit>((resolve) => {
     launched.child.on("error", (error) => resolve({ kind: "not-launched", reason: error.message }));
     launched.child.on("exit", (code) => {
@@ -101,19 +113,24 @@ async function supervise(orders: WatchdogOrders, dismissed: AbortSignal): Promis
       resolve(killed ? { kind: "killed" } : { kind: "exited", code });
     });
   });
-  // The id may be another process's by the time that this watchdog is dismissed.
+  // The id may be another process's by the time that any of these would act.
   dismissed.removeEventListener("abort", interrupt);
+  clearTimeout(grace);
+  enforcer?.stop();
   killGroup(pid);
-  return (await launched.waitUntilEmpty()) ? exit : { kind: "escaped" };
+  if (!(await launched.waitUntilEmpty())) return { exit: { kind: "escaped" } };
+  const breach = await enforcer?.verdict();
+  // How an apply ended is a fact about the state. Any other command has failed, even if it ended before it was caught.
+  return breach === undefined ? { exit } : { exit: savesState ? exit : { kind: "killed" }, breach };
 }
 
 async function runOrders(orders: WatchdogOrders, dismissed: AbortSignal): Promise<void> {
   rmSync(orders.socket, { force: true });
   const presence = createServer((probe) => probe.destroy());
   await new Promise<void>((listening) => presence.listen(orders.socket, listening));
-  const exit = await supervise(orders, dismissed);
+  const end = await supervise(orders, dismissed);
   presence.close();
-  report({ exit });
+  report(end);
   if (dismissed.aborted) process.exit(0);
 }
 

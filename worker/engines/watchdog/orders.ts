@@ -1,11 +1,17 @@
 import { z } from "zod";
+import { Breach, type LimitOrders } from "../../limits/limit-orders.ts";
 
-export type Confinement =
+type Isolation =
   | { kind: "none" }
   /** `launcher` goes before `program`. It must `exec` it, and keep descriptors 3 and 4. */
   | { kind: "bubblewrap"; program: string; options: readonly string[]; launcher?: readonly string[] }
-  /** `lease` is a descriptor. The watchdog holds it too, so the uid stays taken when the worker dies. */
-  | { kind: "user"; uid: number; lease: number; setpriv: string };
+  | { kind: "user"; uid: number; setpriv: string };
+
+export type Confinement = Isolation & {
+  limits?: LimitOrders;
+  /** It stays in the worker, which calls it once a command that passed a limit has ended. */
+  onBreach?: (breach: Breach, savesState: boolean) => void;
+};
 
 export interface WatchdogOrders {
   file: string;
@@ -20,6 +26,8 @@ export interface WatchdogOrders {
   /** Listened on while the binary lives, so that no clean-up removes the directory under it. */
   socket: string;
   graceMs: number;
+  /** An apply: at a limit it is interrupted, where any other command is killed. */
+  savesState?: boolean;
 }
 
 const ProgramExit = z.discriminatedUnion("kind", [
@@ -34,5 +42,6 @@ export const WatchdogMessage = z.object({
   pid: z.int().min(2).optional(),
   /** `escaped` says that a process of the run could not be ended. */
   exit: ProgramExit.or(z.object({ kind: z.literal("escaped") })).optional(),
+  breach: Breach.optional(),
 });
 export type WatchdogMessage = z.infer<typeof WatchdogMessage>;

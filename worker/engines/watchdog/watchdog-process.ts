@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
+import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../../src/domain/text/text.ts";
 import { builtFile } from "../built-programs.ts";
 import { type Confinement, WatchdogMessage, type WatchdogOrders } from "./orders.ts";
@@ -14,12 +15,20 @@ interface Ending {
   complaint: string;
 }
 
-/** Under `user` the watchdog gives up what its child must not inherit. */
-function watchdogCommand(confinement: Confinement): [file: string, args: string[]] {
-  const program = builtFile("worker/engines/watchdog/main.js");
-  return confinement.kind === "user"
-    ? [confinement.setpriv, ["--no-new-privs", "--clear-groups", "--", process.execPath, program]]
-    : [process.execPath, [program]];
+type Command = readonly [file: string, ...args: string[]];
+
+/** Under `user` the watchdog gives up what its children must not inherit, and takes on the limit that they must. */
+function watchdogCommand(confinement: Confinement): Command {
+  const node = [process.execPath, builtFile("worker/engines/watchdog/main.js")] as const;
+  if (confinement.kind !== "user") return node;
+  return [
+    confinement.setpriv,
+    "--no-new-privs",
+    "--clear-groups",
+    "--",
+    ...(confinement.limits?.backstop ?? []),
+    ...node,
+  ];
 }
 
 /** The worker's end of a watchdog. Starting Node costs as much as a small plan, so one serves command after command. */
@@ -28,37 +37,33 @@ export class WatchdogProcess {
 
   readonly ended: Promise<Ending>;
   readonly #child: ChildProcess;
-  readonly #lines: AsyncIterator<string, undefined> | undefined;
-  /** Under `user` it holds one run's uid, and has given up rights for good. */
-  readonly #reusable: boolean;
+  readonly #lines: AsyncIterator<string, undefined>;
+  readonly #command: Command;
   #idleTimer: NodeJS.Timeout | undefined;
 
-  private constructor(confinement: Confinement) {
+  private constructor(command: Command) {
+    const [file, ...args] = command;
     // Detached, so that Ctrl-C at a terminal reaches the worker alone.
-    const child = spawn(...watchdogCommand(confinement), {
-      cwd: "/",
-      env: {},
-      detached: true,
-      stdio: ["pipe", "pipe", "pipe", confinement.kind === "user" ? confinement.lease : "ignore"],
-    });
+    const child = spawn(file, args, { cwd: "/", env: {}, detached: true });
     const { stdin, stdout, stderr } = child;
-    stdin?.on("error", () => {});
+    stdin.on("error", () => {});
     child.once("exit", () => WatchdogProcess.#idle.delete(this));
     const closed = once(child, "close").then(() => undefined, messageOf);
-    this.ended = Promise.all([closed, stderr ? text(stderr).catch(messageOf) : ""]).then(([fault, said]) => ({
+    this.ended = Promise.all([closed, text(stderr).catch(messageOf)]).then(([fault, said]) => ({
       signalled: child.signalCode !== null,
       complaint: fault ?? said,
     }));
     this.#child = child;
-    this.#lines = stdout ? createInterface({ input: stdout })[Symbol.asyncIterator]() : undefined;
-    this.#reusable = confinement.kind !== "user";
+    this.#lines = createInterface({ input: stdout })[Symbol.asyncIterator]();
+    this.#command = command;
   }
 
   /** Gives the orders to a watchdog that has no other command. */
   static order(orders: WatchdogOrders): WatchdogProcess {
+    const command = watchdogCommand(orders.confinement);
     // Takes the one that was used last, so that the extra ones of a busy moment stay idle and end.
-    const idle = orders.confinement.kind === "user" ? undefined : [...WatchdogProcess.#idle].at(-1);
-    const watchdog = idle ?? new WatchdogProcess(orders.confinement);
+    const idle = [...WatchdogProcess.#idle].findLast((each) => isDeepStrictEqual(each.#command, command));
+    const watchdog = idle ?? new WatchdogProcess(command);
     WatchdogProcess.#idle.delete(watchdog);
     clearTimeout(watchdog.#idleTimer);
     watchdog.#keepWorkerAlive("ref");
@@ -68,7 +73,7 @@ export class WatchdogProcess {
 
   /** Undefined once it has ended. */
   async nextMessage(): Promise<WatchdogMessage | undefined> {
-    const line = (await this.#lines?.next())?.value;
+    const line = (await this.#lines.next()).value;
     return line === undefined ? undefined : WatchdogMessage.parse(JSON.parse(line));
   }
 
@@ -78,16 +83,12 @@ export class WatchdogProcess {
     this.#child.stdin?.end();
   }
 
-  /** Keeps it for the next command, or ends it. Call this once it has said that nothing of its command is left. */
-  async release(): Promise<void> {
-    if (this.#reusable && this.#child.stdin?.writable === true) {
-      this.#keepWorkerAlive("unref");
-      this.#idleTimer = setTimeout(() => this.dismiss(), IDLE_MS).unref();
-      WatchdogProcess.#idle.add(this);
-    } else {
-      this.dismiss();
-      await this.ended;
-    }
+  /** Keeps it for the next command, unless it was dismissed. Call this once it has said that nothing of its command is left. */
+  release(): void {
+    if (this.#child.stdin?.writable !== true) return;
+    this.#keepWorkerAlive("unref");
+    this.#idleTimer = setTimeout(() => this.dismiss(), IDLE_MS).unref();
+    WatchdogProcess.#idle.add(this);
   }
 
   #keepWorkerAlive(method: "ref" | "unref"): void {

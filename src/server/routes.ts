@@ -1,7 +1,9 @@
+import type { HttpBindings } from "@hono/node-server";
 import { Hono } from "hono";
 import { WEBHOOK_PATH } from "../config/manifest.ts";
 import { OPERATOR_PATH } from "../protocol/operator-api/replies.ts";
 import { RUNS_PATH } from "../protocol/runs/messages.ts";
+import { LocalCallers } from "./api/local-callers.ts";
 import { metricsRoutes } from "./api/metrics.ts";
 import { operatorRoutes } from "./api/operator.ts";
 import { answerReadiness } from "./api/readiness.ts";
@@ -24,13 +26,14 @@ const NOT_PREPARED = "The server is not ready. Its log says why.";
 /** How long a request waits for a server that has just started. */
 const PREPARE_WITHIN_MS = 2000;
 
-export function routes(services: Services, preparation: Preparation, timers: Timer): Hono {
+export function routes(services: Services, preparation: Preparation, timers: Timer): Hono<{ Bindings: HttpBindings }> {
   const { log, health } = services;
+  const callers = new LocalCallers(services.settings.gitUrl);
   const isPrepared = async (): Promise<boolean> => {
     if (preparation.whyNotDone !== undefined) await within(PREPARE_WITHIN_MS, preparation.done).catch(() => {});
     return preparation.whyNotDone === undefined;
   };
-  return new Hono()
+  return new Hono<{ Bindings: HttpBindings }>()
     .use(async (context, next) => {
       await next();
       if (context.req.method === "POST" && context.res.ok && !WAKING_NOBODY.has(context.req.path)) timers.runNow();
@@ -39,7 +42,7 @@ export function routes(services: Services, preparation: Preparation, timers: Tim
     .get("/readyz", async (context) =>
       (await isPrepared()) ? answerReadiness(services, context) : context.text(`${NOT_PREPARED}\n`, 503),
     )
-    .route("/metrics", metricsRoutes(services, preparation))
+    .route("/metrics", metricsRoutes(services, preparation, callers))
     .use(async (context, next) => {
       const { path } = context.req;
       const endsWork = path.startsWith(`${RUNS_PATH}/`) && !BEGINNING_WORK.includes(path);
@@ -51,6 +54,7 @@ export function routes(services: Services, preparation: Preparation, timers: Tim
       const refusal = await health.refusal();
       return refusal === undefined ? next() : context.json({ error: refusal.summary }, 503);
     })
+    .use(WEBHOOK_PATH, callers.watchWebhooks)
     .route(WEBHOOK_PATH, webhookRoutes(receiver(services), services))
     .route(RUNS_PATH, runRoutes(services, timers))
     .route("/", consoleRoutes(services))

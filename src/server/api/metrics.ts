@@ -1,4 +1,5 @@
 import { createHash, timingSafeEqual } from "node:crypto";
+import type { HttpBindings } from "@hono/node-server";
 import { Hono } from "hono";
 import { Gauge, Registry } from "prom-client";
 import { planlockVersion } from "../../config/version.ts";
@@ -6,6 +7,11 @@ import { readGauges } from "../metrics/gauges.ts";
 import type { Preparation } from "../prepare.ts";
 import type { Services } from "../services.ts";
 import { bearerOf } from "./auth.ts";
+import type { LocalCallers } from "./local-callers.ts";
+
+const ONLY_LOCAL =
+  "Without a token, /metrics answers only a request that is sure to come from the server's own machine. " +
+  "Set PLANLOCK_METRICS_TOKEN on the server, and send it as a bearer token.\n";
 
 function digest(token: string): Buffer {
   return createHash("sha256").update(token).digest();
@@ -22,12 +28,17 @@ function processGauges(): Registry {
 }
 
 /** It also answers before the server is prepared, since that is when the database is most often missed. */
-export function metricsRoutes(services: Services, preparation: Preparation): Hono {
+export function metricsRoutes(
+  services: Services,
+  preparation: Preparation,
+  callers: LocalCallers,
+): Hono<{ Bindings: HttpBindings }> {
   const { settings, meters } = services;
   // Scrapes that overlap share one read, so that many of them cost the stores no more than one.
   let gauges: Promise<Registry> | undefined;
-  return new Hono().get("/", async (context) => {
+  return new Hono<{ Bindings: HttpBindings }>().get("/", async (context) => {
     const { metricsToken } = settings;
+    if (metricsToken === undefined && !callers.isLocal(context.env.incoming)) return context.text(ONLY_LOCAL, 403);
     if (metricsToken !== undefined && !timingSafeEqual(digest(bearerOf(context) ?? ""), digest(metricsToken))) {
       return context.text("Send PLANLOCK_METRICS_TOKEN as a bearer token.\n", 401, { "www-authenticate": "Bearer" });
     }

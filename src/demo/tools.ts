@@ -12,7 +12,7 @@ export function ensureDemoTools(environment: Environment, say: (line: string) =>
     const operator = await readOperatorFile(given(environment, "PLANLOCK_CONFIG"));
     if (!operator.ok) throw new Error(operator.problems.map(({ summary }) => summary).join(" "));
     const cache = new DownloadCache(downloadDirectory(environment, dataDirectory(environment)));
-    const wanted = { product: "tofu", version: OPENTOFU_VERSION, mirrors: operator.value.binaryMirrors } as const;
+    const wanted = { product: "tofu", version: OPENTOFU_VERSION, sources: operator.value } as const;
     return (await downloadBinary(wanted, cache, say, new AbortController().signal)).directory;
   }
   return ensureTools(["git", "redis-server", "tofu"], say, {

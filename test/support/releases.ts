@@ -44,17 +44,39 @@ export function engineRelease(repository, tag, archive, { type = "rpc", platform
   return { repository, tag, assets: { [name]: archive, [`${prefix}_SHA256SUMS`]: `${sha256(archive)}  ${name}\n` } };
 }
 
-/** The files of an official release, by their paths under a mirror. The content is by default the real binary's. */
+let operatorsKey;
+
+/** The key of an operator who signs a mirror's builds. test/worker/downloads/signatures.test.ts signs with real gpg. */
+function mirrorKey() {
+  return (operatorsKey ??= import("openpgp").then(async (openpgp) => {
+    const { privateKey, publicKey } = await openpgp.generateKey({ userIDs: [{ name: "Operator" }], format: "object" });
+    async function sign(text) {
+      const message = await openpgp.createMessage({ binary: Buffer.from(text) });
+      return Buffer.from(await openpgp.sign({ message, signingKeys: privateKey, detached: true, format: "binary" }));
+    }
+    return { armored: publicKey.armor(), sign };
+  }));
+}
+
+/** For the operator's file: download from `mirror`, and trust the key that `binaryRelease` signs with. */
+export async function trusting({ mirrors }) {
+  const keys = [(await mirrorKey()).armored];
+  return { binary_mirrors: mirrors, binary_keys: { tofu: keys, terraform: keys, terragrunt: keys } };
+}
+
+/** The files of a release, by their paths under a mirror. The content is by default the real binary's. */
 export async function binaryRelease(product, version, content = readFile(which(product, process.env.PATH))) {
-  const [folder, name, sums] = {
-    tofu: [`v${version}`, `tofu_${version}_${PLATFORM}.zip`, `tofu_${version}_SHA256SUMS`],
-    terraform: [version, `terraform_${version}_${PLATFORM}.zip`, `terraform_${version}_SHA256SUMS`],
-    terragrunt: [`v${version}`, `terragrunt_${PLATFORM}`, "SHA256SUMS"],
+  const [folder, name, sums, suffix] = {
+    tofu: [`v${version}`, `tofu_${version}_${PLATFORM}.zip`, `tofu_${version}_SHA256SUMS`, ".gpgsig"],
+    terraform: [version, `terraform_${version}_${PLATFORM}.zip`, `terraform_${version}_SHA256SUMS`, ".sig"],
+    terragrunt: [`v${version}`, `terragrunt_${PLATFORM}`, "SHA256SUMS", ".gpgsig"],
   }[product];
   const asset = name.endsWith(".zip") ? zip({ LICENSE: "text", [product]: await content }) : await content;
+  const listed = `${"0".repeat(64)}  another.zip\n${sha256(asset)}  ${name}\n`;
   return {
     [`/${product}/${folder}/${name}`]: asset,
-    [`/${product}/${folder}/${sums}`]: `${"0".repeat(64)}  another.zip\n${sha256(asset)}  ${name}\n`,
+    [`/${product}/${folder}/${sums}`]: listed,
+    [`/${product}/${folder}/${sums}${suffix}`]: await (await mirrorKey()).sign(listed),
   };
 }
 

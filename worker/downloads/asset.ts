@@ -5,7 +5,7 @@ import { pipeline } from "node:stream/promises";
 import { code, messageOf, shorten } from "../../src/domain/text/text.ts";
 import { errorCode } from "../faults.ts";
 import { DownloadRefused } from "./failures.ts";
-import { getFile, getText, type Resource } from "./resource.ts";
+import { getFile, type Resource } from "./resource.ts";
 
 const MAX_UNPACKED_BYTES = 2 ** 30;
 const MAX_FILES = 10_000;
@@ -20,25 +20,28 @@ export interface Asset {
   sums: Resource;
 }
 
-/** The lines of `sha256sum`, in its text or its binary mode. */
-export function listedSum(sums: string, name: string): string | undefined {
-  const listed = [...sums.matchAll(/^\uFEFF?([0-9a-f]{64}) [ *]?(?:\.\/)?(.+?)\s*$/gim)];
-  const found = new Set(listed.filter((line) => line[2] === name).map((line) => line[1]?.toLowerCase()));
-  return found.size === 1 ? [...found][0] : undefined;
+/** The lines of `sha256sum`, in its text or its binary mode. A name that has two checksums has none. */
+export function listedSums(sums: string): Map<string, string> {
+  const [listed, doubtful] = [new Map<string, string>(), new Set<string>()];
+  for (const [, sum = "", name = ""] of sums.matchAll(/^\uFEFF?([0-9a-f]{64}) [ *]?(?:\.\/)?(.+?)\s*$/gim)) {
+    if ((listed.get(name) ?? sum.toLowerCase()) !== sum.toLowerCase()) doubtful.add(name);
+    listed.set(name, sum.toLowerCase());
+  }
+  for (const name of doubtful) listed.delete(name);
+  return listed;
 }
 
-/** Saves the asset as `file`, and gives its SHA-256, which matches the release's SHA256SUMS. */
+/** Saves the asset as `file`, and gives its SHA-256, which matches `listed`, the release's SHA256SUMS. */
 export async function fetchAsset(
   asset: Asset,
+  listed: ReadonlyMap<string, string>,
   file: string,
   signal: AbortSignal,
-  accept: (sha256: string) => void = () => {},
 ): Promise<string> {
-  const expected = listedSum(await getText(asset.sums, signal), asset.name);
+  const expected = listed.get(asset.name);
   if (expected === undefined) {
     throw new DownloadRefused(`The release's SHA256SUMS has no checksum for ${code(asset.name)}.`, asset.file.remedy);
   }
-  accept(expected);
   if ((await getFile(asset.file, file, signal)) === expected) return expected;
   throw new DownloadRefused(`${code(asset.name)} does not match the release's SHA256SUMS.`, TAMPERED_REMEDY);
 }

@@ -38,6 +38,10 @@ export interface Download extends Unpacked {
 /** Puts the files in `directory`. It may use the path `scratch` for what they come from. */
 type Fill = (directory: string, scratch: string) => Promise<Unpacked>;
 
+function nameOf(label: string, key: readonly string[]): string {
+  return `${label.replace(/[^\w.+-]/g, "_").slice(0, 100)}-${hashOf([1, ...key])}`;
+}
+
 /** Engines and binaries, shared by every process on the machine. One downloads an entry while the others wait. */
 export class DownloadCache {
   readonly #directory: CacheDirectory;
@@ -52,8 +56,7 @@ export class DownloadCache {
    * name readable.
    */
   async obtain(label: string, key: readonly string[], fill: Fill, signal: AbortSignal): Promise<Download> {
-    const id = hashOf([1, ...key]);
-    const name = `${label.replace(/[^\w.+-]/g, "_").slice(0, 100)}-${id}`;
+    const name = nameOf(label, key);
     const cached = await this.#intact(name);
     if (cached !== undefined) return cached;
     const unlock = await this.#lock(this.#directory.pathOf(name), signal);
@@ -64,10 +67,13 @@ export class DownloadCache {
     }
   }
 
-  /** The labels of the entries that are there now. */
-  async labels(): Promise<string[]> {
+  /** The labels of the entries that are there now under the key that `keyOf` gives. */
+  async labels(keyOf: (label: string) => readonly string[]): Promise<string[]> {
     const names = await readdir(this.#directory.root).catch(() => []);
-    return names.flatMap((name) => /^(.+)-[0-9a-f]{32}$/.exec(name)?.[1] ?? []);
+    return names.flatMap((name) => {
+      const label = /^(.+)-[0-9a-f]{32}$/.exec(name)?.[1];
+      return label !== undefined && nameOf(label, keyOf(label)) === name ? label : [];
+    });
   }
 
   /** Removes what nothing has used for 30 days, and what a writer that died left. The directory may hold more. */

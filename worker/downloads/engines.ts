@@ -2,7 +2,7 @@ import { rename } from "node:fs/promises";
 import { join } from "node:path";
 import type { EngineChoice, EngineUsed } from "../../src/domain/stacks/engine.ts";
 import { code } from "../../src/domain/text/text.ts";
-import { fetchAsset, listedSum, TAMPERED_REMEDY, unzip } from "./asset.ts";
+import { fetchAsset, listedSums, TAMPERED_REMEDY, unzip } from "./asset.ts";
 import type { Platform } from "./binaries.ts";
 import type { Download, DownloadCache, Unpacked } from "./cache.ts";
 import { DownloadRefused } from "./failures.ts";
@@ -57,8 +57,8 @@ export async function areOneRelease(
   if (version === null) return false;
   const prefix = prefixOf(found, version);
   const resource = await new GitHubReleases(source, github).files(version, signal);
-  const sums = await getText(resource(`${prefix}_SHA256SUMS`), signal);
-  return [found, recorded].every(({ platform, sha256 }) => listedSum(sums, `${prefix}_${platform}.zip`) === sha256);
+  const sums = listedSums(await getText(resource(`${prefix}_SHA256SUMS`), signal));
+  return [found, recorded].every(({ platform, sha256 }) => sums.get(`${prefix}_${platform}.zip`) === sha256);
 }
 
 export async function downloadEngine(
@@ -76,7 +76,10 @@ export async function downloadEngine(
     say(`Downloading ${name} from ${source}`);
     const resource = await releases.files(version, signal);
     const asset = { name, sums: resource(`${prefix}_SHA256SUMS`), file: resource(name) };
-    const sha256 = await fetchAsset(asset, scratch, signal, (listed) => checkPin(name, listed, pinned));
+    const listed = listedSums(await getText(asset.sums, signal));
+    const published = listed.get(name);
+    if (published !== undefined) checkPin(name, published, pinned);
+    const sha256 = await fetchAsset(asset, listed, scratch, signal);
     return { sha256, ...(await mainOf(directory, await unzip(asset, scratch, directory), stem, type)) };
   };
   // A pin is part of the key, so that what was cached without one cannot stand in the way of the file that it names.

@@ -68,8 +68,12 @@ function get<T>(
   return transfer(start, options, signal, read);
 }
 
-export function getText(resource: Resource, signal: AbortSignal): Promise<string> {
-  return get(resource, MAX_TEXT_BYTES, signal, async (body) => (await buffer(body)).toString());
+export function getBytes(resource: Resource, signal: AbortSignal): Promise<Buffer> {
+  return get(resource, MAX_TEXT_BYTES, signal, (body) => buffer(body));
+}
+
+export async function getText(resource: Resource, signal: AbortSignal): Promise<string> {
+  return (await getBytes(resource, signal)).toString();
 }
 
 /** The address at which the resource's redirects end. */

@@ -11,10 +11,10 @@ import {
   type VersionRequirement,
   fitsFor,
   isSupported,
-  meetsRequired,
   pinRemedy,
   publishedFor,
   tooOld,
+  withoutDownload,
 } from "./version-requirement.ts";
 
 export interface Choice {
@@ -72,23 +72,6 @@ function requirementOf(settings: Settings, product: Binary, lastApply: LastApply
     required: settings.engine === undefined ? (settings.requiredVersions ?? []) : [],
     writer: last?.product === product ? last.number : undefined,
   };
-}
-
-/** A release that is here already, if one will do. Without a number, it is whatever is on the `PATH`. */
-async function withoutDownload(
-  requirement: VersionRequirement,
-  releases: Releases,
-): Promise<{ release?: string | undefined } | undefined> {
-  const { product, pin, required } = requirement;
-  if (pin === undefined && releases.file(product) !== undefined) {
-    // A wrapper may choose a release by the stack's files.
-    if (required.length === 0 || (isStandard(product) && (await releases.isWrapped(product)))) return {};
-    const installed = await releases.installed(product);
-    if (installed === undefined || meetsRequired(requirement, installed)) return { release: installed };
-  }
-  if (pin === undefined && required.length === 0) return undefined;
-  const release = await releases.withoutDownload(product, fitsFor(requirement));
-  return release === undefined ? undefined : { release };
 }
 
 function notInstalled({ binary, binaryFrom }: Settings, product: Binary): DownloadRefused {

@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
 import { prerelease, rcompare } from "semver";
-import type { BinaryMirrors, Product } from "../../src/config/repository/binaries.ts";
+import type { Product } from "../../src/config/repository/binaries.ts";
 import { which } from "../../src/toolchain/which.ts";
-import { cachedReleases } from "../downloads/binaries.ts";
+import { type BinarySources, cachedReleases } from "../downloads/binaries.ts";
 import type { DownloadCache } from "../downloads/cache.ts";
 import { listReleases } from "../downloads/release-lists.ts";
 import type { InstalledVersions } from "./versions.ts";
@@ -23,14 +23,14 @@ export class Releases {
   readonly #path: string;
   readonly #versions: InstalledVersions;
   readonly #cache: DownloadCache;
-  readonly #mirrors: BinaryMirrors;
+  readonly #sources: BinarySources;
   readonly #lists = new LRUCache<Product, string[]>({ max: 3, ttl: LIST_LIFE_MS });
 
-  constructor(path: string, versions: InstalledVersions, cache: DownloadCache, mirrors: BinaryMirrors) {
+  constructor(path: string, versions: InstalledVersions, cache: DownloadCache, sources: BinarySources) {
     this.#path = path;
     this.#versions = versions;
     this.#cache = cache;
-    this.#mirrors = mirrors;
+    this.#sources = sources;
   }
 
   /** The program on the `PATH`. */
@@ -54,13 +54,13 @@ export class Releases {
   async withoutDownload(product: Product, fits: Fits): Promise<string | undefined> {
     const installed = await this.installed(product);
     if (installed !== undefined && fits(installed)) return installed;
-    return newest(await cachedReleases(product, this.#cache), fits);
+    return newest(await cachedReleases(product, this.#sources, this.#cache), fits);
   }
 
   /** Throws `DownloadRefused` or `DownloadUnreachable` when there is no list to be had. */
   async published(product: Product, fits: Fits, signal: AbortSignal): Promise<string | undefined> {
     const cached = this.#lists.get(product);
-    const list = cached ?? (await listReleases(product, this.#mirrors, signal));
+    const list = cached ?? (await listReleases(product, this.#sources.binaryMirrors, signal));
     if (cached === undefined) this.#lists.set(product, list);
     return newest(list, fits);
   }

@@ -1,5 +1,6 @@
 import { downloadDirectory, engineSettings } from "../../src/config/environment/environment.ts";
 import { isStandard, type Product } from "../../src/config/repository/binaries.ts";
+import { downgradeProblem } from "../../src/domain/plans/downgrades.ts";
 import { describeEngine, type EngineUsed } from "../../src/domain/stacks/engine.ts";
 import type { Settings, Stack } from "../../src/domain/stacks/stack.ts";
 import type { LastApply } from "../../src/domain/states/lineage.ts";
@@ -13,11 +14,12 @@ import { isWithin, type RunPaths } from "../run-directory/run-paths.ts";
 import { findBinary, type Version } from "./binary.ts";
 import { chooseBinary, chooseTerragrunt } from "./choose-binary.ts";
 import type { Host } from "./environment.ts";
-import { type EngineSearch, findEngine, whyNotAsPlanned } from "./find-engine.ts";
+import { type EngineSearch, findEngine, type FoundEngine, whyNotAsPlanned } from "./find-engine.ts";
 import { prepareEngine } from "./prepare-engine.ts";
 import { Releases } from "./releases.ts";
 import { linkIntoRun, toolPaths } from "./tools-directory.ts";
 import { type Toolset, toolset } from "./toolset.ts";
+import { type CheckedChoice, keepStacksReleases } from "./version-floor.ts";
 import { InstalledVersions } from "./versions.ts";
 
 export interface ToolsetRequest extends Pick<EngineSearch, "readTrusted" | "say" | "signal"> {
@@ -43,7 +45,7 @@ export class ToolsetBuilder {
     this.#path = host.environment.PATH ?? "";
     this.#versions = new InstalledVersions(this.#path);
     this.cache = new DownloadCache(downloadDirectory(host.environment, dataDir));
-    this.releases = new Releases(this.#path, this.#versions, this.cache, host.operator.binaryMirrors);
+    this.releases = new Releases(this.#path, this.#versions, this.cache, host.operator);
   }
 
   /** Before the run is enclosed. Throws `DownloadUnreachable`. */
@@ -59,7 +61,7 @@ export class ToolsetBuilder {
   }
 
   async #build(request: ToolsetRequest): Promise<Attempt<Toolset>> {
-    const { stack, paths, recorded } = request;
+    const { stack, recorded } = request;
     const { engine: wanted } = stack.settings;
     const search = (): EngineSearch => this.#engineSearch(request);
     const found = wanted && (await findEngine({ ...wanted, version: recorded?.version ?? wanted.version }, search()));
@@ -69,10 +71,28 @@ export class ToolsetBuilder {
     const terragruntVersion = isUnit
       ? await chooseTerragrunt(stack.settings, this.releases, request.signal)
       : undefined;
-    const choice = await chooseBinary({ ...stack.settings, terragruntVersion }, request, this.releases);
+    const picked = await chooseBinary({ ...stack.settings, terragruntVersion }, request, this.releases);
+    const choice = await keepStacksReleases(picked, { isUnit, signal: request.signal }, this.releases);
+    for (const each of choice.downgrades) request.say(downgradeProblem(each).summary);
+    try {
+      return await this.#assemble(choice, found, request);
+    } catch (error) {
+      if (!(error instanceof DownloadRefused)) throw error;
+      // Otherwise nothing would say why a release is missing that the pull request never asked for.
+      return { ok: false, problems: [error.problem, ...choice.downgrades.map((each) => downgradeProblem(each))] };
+    }
+  }
+
+  async #assemble(
+    choice: CheckedChoice,
+    found: FoundEngine | undefined,
+    request: ToolsetRequest,
+  ): Promise<Attempt<Toolset>> {
+    const { stack, paths } = request;
+    const isUnit = stack.kind === "terragrunt";
     const binary = await this.#binary(choice.settings, request);
     if (!binary.ok) return binary;
-    const terragrunt = isUnit ? await this.#terragrunt(terragruntVersion, request) : null;
+    const terragrunt = isUnit ? await this.#terragrunt(choice.settings.terragruntVersion, request) : null;
     const programs = { binary: binary.value, terragrunt, choice };
     if (found === undefined) {
       const version = await this.#fixedVersion(choice.settings, paths, binary.value);
@@ -122,8 +142,7 @@ export class ToolsetBuilder {
   async #pinned(product: Product, version: string, { paths, say, signal }: ToolsetRequest): Promise<string> {
     const installed = this.releases.file(product);
     if (installed !== undefined && (await this.#versions.of(product, installed)) === version) return installed;
-    const mirrors = this.#host.operator.binaryMirrors;
-    const download = await downloadBinary({ product, version, mirrors }, this.cache, say, signal);
+    const download = await downloadBinary({ product, version, sources: this.#host.operator }, this.cache, say, signal);
     return linkIntoRun(download, toolPaths(paths).bin);
   }
 }

@@ -5,9 +5,9 @@ import { DEFAULT_PATIENCE_MS } from "../../src/engine/lifecycle.ts";
 import type { Version } from "./binary.ts";
 import { takeFailure } from "./bridge/failure-notes.ts";
 import { type SharedEngine, withRelay } from "./bridge/relay-server.ts";
-import type { Choice } from "./choose-binary.ts";
 import { execute, type Exit } from "./execute.ts";
 import { callEngine, type LoadedEngine } from "./in-worker.ts";
+import type { CheckedChoice } from "./version-floor.ts";
 import type { WatchdogOrders } from "./watchdog/orders.ts";
 
 export interface PreparedEngine {
@@ -27,7 +27,7 @@ interface Programs {
   /** Its release, when that is known without asking it in this run. */
   version: Version | undefined;
   terragrunt: { file: string; version: string } | null;
-  choice: Choice;
+  choice: CheckedChoice;
   /** What the sandbox must show, beside the machine's software and the run's own directory. */
   needs: readonly string[];
 }

@@ -2,6 +2,7 @@ import { gte, major, minor, valid } from "semver";
 import {
   admits,
   exactVersion,
+  isStandard,
   OLDEST,
   type Product,
   TITLES,
@@ -72,6 +73,23 @@ function describe({ pin, required }: VersionRequirement): string {
     ...(required.length === 0 ? [] : [`\`required_version\` ${code(shorten(required.join(", "), 200))}`]),
   ];
   return parts.join(" and ");
+}
+
+/** A release that is here already, if one will do. Without a number, it is whatever is on the `PATH`. */
+export async function withoutDownload(
+  requirement: VersionRequirement,
+  releases: Releases,
+): Promise<{ release?: string | undefined } | undefined> {
+  const { product, pin, required } = requirement;
+  if (pin === undefined && releases.file(product) !== undefined) {
+    // A wrapper may choose a release by the stack's files.
+    if (required.length === 0 || (isStandard(product) && (await releases.isWrapped(product)))) return {};
+    const installed = await releases.installed(product);
+    if (installed === undefined || meetsRequired(requirement, installed)) return { release: installed };
+  }
+  if (pin === undefined && required.length === 0) return undefined;
+  const release = await releases.withoutDownload(product, fitsFor(requirement));
+  return release === undefined ? undefined : { release };
 }
 
 /** The newest release that fits and can be downloaded. A refusal is given back when the list has none. */

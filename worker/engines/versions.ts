@@ -6,7 +6,8 @@ import { exactVersion, type Product } from "../../src/config/repository/binaries
 import { sha256OfFile } from "../files/checksums.ts";
 import { parseVersion, type Version } from "./binary.ts";
 
-async function askVersion(product: Product, file: string, path: string): Promise<string | undefined> {
+/** Runs the program outside any sandbox, so it must be the operator's or be signed. */
+export async function versionText(file: string, path: string): Promise<string> {
   const { stdout } = await execa(file, ["--version"], {
     cwd: "/",
     env: { PATH: path, CHECKPOINT_DISABLE: "1" },
@@ -15,7 +16,11 @@ async function askVersion(product: Product, file: string, path: string): Promise
     reject: false,
     timeout: 30_000,
   });
-  const said = stdout ?? "";
+  return stdout ?? "";
+}
+
+async function askVersion(product: Product, file: string, path: string): Promise<string | undefined> {
+  const said = await versionText(file, path);
   if (product !== "terragrunt") {
     const version = parseVersion(said);
     return version?.product === product ? version.number : undefined;

@@ -36,7 +36,7 @@ async function compressedDiff(json: string, { redactor, log }: Run): Promise<Buf
 export const reportPlan: Step<Needs, { ending: Ending }> = async ({
   run,
   driver: { binaryVersion },
-  tools: { engine },
+  tools: { engine, choice },
   plan: { changes, json, ...contents },
   state,
   sealed: { outputs, values },
@@ -50,6 +50,7 @@ export const reportPlan: Step<Needs, { ending: Ending }> = async ({
     policy,
     binaryVersion,
     ...(engine && { engine }),
+    ...(choice.downgrades.length > 0 && { downgrades: choice.downgrades }),
     bundleDigest,
   };
   const diff = contents.skipped === undefined ? await compressedDiff(json, run) : undefined;

@@ -12,6 +12,7 @@ import { bots, mirrorUrl } from "../yaml/fields.ts";
 import { refuse } from "../yaml/schema-issues.ts";
 import { parseYaml } from "../yaml/yaml.ts";
 import { type Grant, grantKeys, repositories, repositoryGlobs } from "./grants.ts";
+import { binaryKeys } from "./binary-keys.ts";
 import { hostList } from "./hosts.ts";
 import { identities } from "./identities.ts";
 import { DEFAULT_RETENTION, retention } from "./retention.ts";
@@ -92,6 +93,7 @@ const OperatorFile = z
     package_hosts: hostList.optional(),
     probe_hosts: hostList.optional(),
     binary_mirrors: binaryMirrors.nullish(),
+    binary_keys: binaryKeys.nullish(),
     engines: engines.nullish(),
     ssh: sshSources.optional(),
     discovery: z
@@ -128,6 +130,7 @@ const OperatorSettings = OperatorFile.transform(({ ssh = [], ...file }) => {
     /** What `binary` may name besides `tofu` and `terraform`. */
     binaries: file.binaries ?? [],
     binaryMirrors: file.binary_mirrors ?? {},
+    binaryKeys: file.binary_keys ?? {},
     /** `allow` holds globs over sources. With none, engines are off. */
     engines: { allow: file.engines?.allow ?? [], patienceMs: file.engines?.patience ?? DEFAULT_PATIENCE_MS },
     /** Where `source` may download from: `HOST` or `*.DOMAIN`, either with a `:PORT`, in lower case. */

@@ -19,6 +19,7 @@ import { isOutsideWhenModified, reasonFor } from "./reason.ts";
 import { findRemovals, freeId } from "./removals.ts";
 import { baseStateOf, codeRemains, takerOf } from "./stranded-states.ts";
 import { relatedStacks, mayBeRespelled } from "./successors.ts";
+import { VersionFloors } from "./version-floors.ts";
 
 /** A stack with the tree that it is run from, which the worker turns into its `code`. */
 export interface FoundStack extends Omit<Stack, "code"> {
@@ -96,11 +97,13 @@ export async function findAffected(
 
   const linker = linkerFor(graphs.merged, [...reasons.keys()], removals);
   const related = await relatedStacks(change, removals, direct);
+  const floors = new VersionFloors(defaultBranch.defaultScan, related.relatives);
   const describe = async (node: Node, more: Partial<FoundStack>): Promise<Finding> => {
     const stack = await stackOf(node, linker);
     const own = defaultBranch.rulesFor(node.root, base);
     const rules = onRequest.has(node.root) ? { onRequest: "when_modified" as const, ...own } : own;
-    return stackOrList(node.root, { ...stack, rules, from: "merged", ...more });
+    const settings = { ...stack.settings, ...(await floors.of(node.root, node.graph.scan)) };
+    return stackOrList(node.root, { ...stack, settings, rules, from: "merged", ...more });
   };
   const stacks: Finding[] = [];
   for (const [root, reason] of reasons) {
@@ -128,6 +131,7 @@ export async function findAffected(
   // Whatever may be run needs its engine and its version, affected or not.
   problems.push(...[...nodes, ...read].flatMap(({ root }) => root.tooling.problems));
   problems.push(...[...nodes, ...read].flatMap((node) => foreignEngines(node.root, node.graph)));
+  problems.push(...kept.flatMap(({ root }) => floors.olderEngine(root)));
   for (const { from, ...node } of read) {
     upstreams.push(await describe(node, { from, id: from === "merged" ? node.root.id : freeId(node.root.id, taken) }));
   }

@@ -11,7 +11,7 @@ const MAX_SUCCESSORS = 5;
 const MAX_PEERS = 10;
 
 /** The stacks that may have one state under two addresses. The server has their states inspected to tell. */
-interface RelatedStacks {
+export interface RelatedStacks {
   /** For each removed or new stack that has any, the fields of `Stack` that name its relatives. */
   relatives: Map<Root, Partial<Record<Relation, string[]>>>;
   compared: Set<Root>;

@@ -26,7 +26,7 @@ interface Versions {
 }
 
 /** Leaves out a constraint that cannot be parsed, so that the tool itself reports what is wrong with it. */
-function usable(constraints: readonly (string | null | undefined)[]): string[] {
+export function usableConstraints(constraints: readonly (string | null | undefined)[]): string[] {
   const parsed = constraints.flatMap((text) => (text && parseConstraint(text) !== undefined ? text.trim() : []));
   return [...new Set(parsed)].slice(0, MAX_CONSTRAINTS);
 }
@@ -56,14 +56,14 @@ export async function versionsFor(
 ): Promise<Versions> {
   const entries = versionEntries(await codebase.versionFiles(), path);
   const unit = isUnit ? await unitTooling(codebase, path) : undefined;
-  const constraints = usable([keys.binary_version, unit?.binaryConstraint]);
+  const constraints = usableConstraints([keys.binary_version, unit?.binaryConstraint]);
   const chosen =
     keys.binary === undefined
       ? await inferBinary(codebase, { path, entries, named: unit?.binary ?? null, constraints })
       : { binary: keys.binary };
   const { binary } = chosen;
   const module = await codebase.module(codebase.layout.resolve(path).path, dialectOf(binary));
-  const required = usable([...module.requiredVersions, unit?.binaryConstraint]);
+  const required = usableConstraints([...module.requiredVersions, unit?.binaryConstraint]);
   const { settings, files, problems }: Versions = { settings: { ...chosen }, files: [], problems: [] };
   if (required.length > 0) settings.requiredVersions = required;
 
@@ -81,7 +81,7 @@ export async function versionsFor(
   const other =
     keys.binary === undefined && isStandard(binary) && pinOf(otherThan(binary), keys.binary_version, required);
   if (other) settings.otherBinaryVersion = other;
-  const allowed = usable([unit?.terragruntConstraint]);
+  const allowed = usableConstraints([unit?.terragruntConstraint]);
   const terragrunt = isUnit && (pinOf("terragrunt", keys.terragrunt_version, allowed) ?? allowed[0]);
   if (terragrunt) settings.terragruntVersion = terragrunt;
   return { settings, files, problems };

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { PlannedOutputs } from "../layers/outputs.ts";
 import { PolicyResult } from "../rollouts/rollout.ts";
 import { EngineUsed } from "../stacks/engine.ts";
+import { RefusedDowngrade } from "../stacks/version-floor.ts";
 import { StateFacts } from "../states/lineage.ts";
 
 /** A replacement is one add and one destroy. */
@@ -74,6 +75,7 @@ export const PlanSummary = z.object({
   /** Such as "tofu 1.11.5". */
   binaryVersion: z.string(),
   engine: EngineUsed.optional(),
+  downgrades: z.array(RefusedDowngrade).optional(),
   /** The SHA-256 of the stored bundle. A preview or a plan with no changes stores none. */
   bundleDigest: z.string().nullable(),
 });

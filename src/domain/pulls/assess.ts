@@ -5,6 +5,7 @@ import { notHeld } from "../holds/hold-rules.ts";
 import { stateEntry } from "../holds/repository-record.ts";
 import { behindDeferred, edgesAmong, orderOf, type Edge, type Order, inApplyOrder } from "../layers/order.ts";
 import { exceedsLimit, isOverridden } from "../plans/destroy-rules.ts";
+import { downgradeNotes } from "../plans/downgrades.ts";
 import { isWell, type Health } from "../rollouts/health.ts";
 import { Rollout, type RolloutBlock } from "../rollouts/waves.ts";
 import { delays } from "../runs/delays.ts";
@@ -150,7 +151,10 @@ export function assess(context: RuleContext, unservedPools: readonly string[] = 
   markBehindFailures(order, stacks);
   const toApply = stacks.some(({ status }) => status.kind === "planned");
   const ofPull = toApply ? pullGate(facts) : stacks.length > 0 ? notFork(facts) : [];
-  const notes = [...moveNotes(context, facts.number, found), ...found.notes];
+  const plans = all.flatMap(({ stack, status }) =>
+    "plan" in status && status.plan ? { stackId: stack.id, summary: status.plan.summary } : [],
+  );
+  const notes = [...downgradeNotes(plans), ...moveNotes(context, facts.number, found), ...found.notes];
   const whole = { ...nothing, stacks, edges: edgesAmong(found, all), notes, ...levels(stacks) };
   if (!facts.limits.planOnly || stacks.every(isResolved)) return { ...whole, blockers: ofPull.map(toMessage) };
   for (const each of stacks) each.blockers = each.blockers.map(forPlanOnly);

@@ -12,6 +12,7 @@ import { upstreamStatusOf, willChange, type UpstreamStatus } from "../layers/ups
 import { planRequested } from "../plans/autoplan-rule.ts";
 import { bindingOf } from "../plans/binding.ts";
 import { destroyLimit } from "../plans/destroy-rules.ts";
+import { notOlderThanItsState } from "../plans/downgrades.ts";
 import { entryOf, type Halt, type Plan } from "../plans/entry.ts";
 import { planRules } from "../plans/plan-rules.ts";
 import { freezesOn, type FreezePeriod } from "../rollouts/freeze-rules.ts";
@@ -191,6 +192,7 @@ export function affectedStacks(context: RuleContext, found: Discovery): Affected
           rightlyMoved(context, [stack, ...movedFrom], bound?.summary),
           sameStateAsBase(context, stack, bound?.summary.state),
         ].find(({ length }) => length > 0) ?? []),
+        ...notOlderThanItsState(repoRecord, [stack, ...movedFrom], bound?.summary),
         ...successorsRead(record, stack),
         ...stateOfItsOwn(record, stack, stacks),
       ],

@@ -4,6 +4,7 @@ import { RULE_SETTINGS } from "../settings/rule-settings.ts";
 import { EngineChoice } from "./engine.ts";
 import { Links, StateId } from "./links.ts";
 import { PoolName } from "./pool.ts";
+import { VersionFloor } from "./version-floor.ts";
 
 export const Sha = z.string().regex(/^[0-9a-f]{40}([0-9a-f]{24})?$/);
 
@@ -54,6 +55,8 @@ export const Settings = z.object({
   /** A version, a range or a word such as `latest`. */
   binaryVersion: z.string().optional(),
   terragruntVersion: z.string().optional(),
+  /** Only on a stack that a change has made differ from the default branch's. */
+  versionFloors: z.array(VersionFloor).optional(),
   /** The one setting that is a rule: no pull request has a say in it. */
   engine: EngineChoice.optional(),
   /** Discovery saw the unit's `engine` block, and honoured it or said why not. A plan refuses any other. */

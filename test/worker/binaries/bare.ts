@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { execa } from "execa";
 import type { Settings } from "../../../src/domain/stacks/stack.ts";
-import { startMirror } from "../../support/releases.ts";
+import { startMirror, trusting } from "../../support/releases.ts";
 import { scratch, startBench, writeFiles } from "../support/bench.ts";
 
 export const MIRROR = process.env.PLANLOCK_TEST_MIRROR!;
@@ -32,7 +32,7 @@ export async function laptop(files: Record<string, string>, environment = {}) {
 /** A bench whose downloads come from a mirror on loopback. */
 export async function startPlanner(operator = {}) {
   const [bench, mirror] = [await startBench(), await startMirror()];
-  await bench.configure({ binary_mirrors: mirror.mirrors, ...operator });
+  await bench.configure({ ...(await trusting(mirror)), ...operator });
 
   async function plan(files: Record<string, string>, settings: Partial<Settings> = {}, job = {}) {
     const stack = { ...(await bench.stack(files, { requireLockFile: false, ...settings })), ...job.stack };

@@ -5,15 +5,16 @@ import { expect, test } from "vitest";
 import { which } from "../../../src/toolchain/which.ts";
 import { binaryAsset, downloadBinary } from "../../../worker/downloads/binaries.ts";
 import { DownloadCache } from "../../../worker/downloads/cache.ts";
-import { binaryRelease, PLATFORM, startMirror } from "../../support/releases.ts";
+import { binaryRelease, PLATFORM, startMirror, trusting } from "../../support/releases.ts";
 import { scratch, writeFiles } from "../support/bench.ts";
 
 const ASSET = `/tofu/v1.9.0/tofu_1.9.0_${PLATFORM}.zip`;
 
-async function download(product, version, { mirrors }) {
+async function download(product, version, mirror) {
+  const { binary_mirrors: binaryMirrors, binary_keys: binaryKeys } = await trusting(mirror);
   const root = await scratch();
   const result = downloadBinary(
-    { product, version, mirrors },
+    { product, version, sources: { binaryMirrors, binaryKeys } },
     new DownloadCache(root),
     () => {},
     new AbortController().signal,
@@ -23,16 +24,20 @@ async function download(product, version, { mirrors }) {
 
 test("without a mirror, the addresses are the official ones", () => {
   const urls = ["tofu", "terraform", "terragrunt"].flatMap((product) => {
-    const { file, sums } = binaryAsset(product, "1.2.3", {}, { os: "darwin", arch: "arm64" });
-    return [file.url, sums.url];
+    const { file, sums, signatures } = binaryAsset(product, "1.2.3", {}, { os: "darwin", arch: "arm64" });
+    return [file, sums, ...signatures].map(({ url }) => url);
   });
   expect(urls).toEqual([
     "https://github.com/opentofu/opentofu/releases/download/v1.2.3/tofu_1.2.3_darwin_arm64.zip",
     "https://github.com/opentofu/opentofu/releases/download/v1.2.3/tofu_1.2.3_SHA256SUMS",
+    "https://github.com/opentofu/opentofu/releases/download/v1.2.3/tofu_1.2.3_SHA256SUMS.gpgsig",
     "https://releases.hashicorp.com/terraform/1.2.3/terraform_1.2.3_darwin_arm64.zip",
     "https://releases.hashicorp.com/terraform/1.2.3/terraform_1.2.3_SHA256SUMS",
+    "https://releases.hashicorp.com/terraform/1.2.3/terraform_1.2.3_SHA256SUMS.sig",
+    "https://releases.hashicorp.com/terraform/1.2.3/terraform_1.2.3_SHA256SUMS.72D7468F.sig",
     "https://github.com/gruntwork-io/terragrunt/releases/download/v1.2.3/terragrunt_darwin_arm64",
     "https://github.com/gruntwork-io/terragrunt/releases/download/v1.2.3/SHA256SUMS",
+    "https://github.com/gruntwork-io/terragrunt/releases/download/v1.2.3/SHA256SUMS.gpgsig",
   ]);
 });
 
@@ -70,7 +75,7 @@ test("with no package manager, the demo downloads the real OpenTofu, once", asyn
   const root = await scratch();
   await mkdir(join(root, "bin"));
   for (const name of ["git", "redis-server"]) await symlink(which(name, process.env.PATH), join(root, "bin", name));
-  await writeFiles(root, { "operator.yml": JSON.stringify({ binary_mirrors: mirror.mirrors }) });
+  await writeFiles(root, { "operator.yml": JSON.stringify(await trusting(mirror)) });
   const program = `
     import { ensureDemoTools } from "./dist/src/demo/tools.js";
     await ensureDemoTools(process.env, console.log);

@@ -37,7 +37,8 @@ async function pathWith(installed: Record<string, string>) {
 
 async function machineWith(installed, lists = LISTS) {
   const [path, { mirrors }] = [await pathWith(installed), await startMirror(lists)];
-  return new Releases(path, new InstalledVersions(path), new DownloadCache(await scratch()), mirrors);
+  const sources = { binaryMirrors: mirrors, binaryKeys: {} };
+  return new Releases(path, new InstalledVersions(path), new DownloadCache(await scratch()), sources);
 }
 
 const said = ({ problem }) => `${problem.summary} ${problem.remedy}`;

@@ -3,7 +3,7 @@ import { dirname, join, resolve } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
 import { which } from "../../../src/toolchain/which.ts";
-import { binaryRelease, startMirror } from "../../support/releases.ts";
+import { binaryRelease, startMirror, trusting } from "../../support/releases.ts";
 import { createApplyGate } from "../../support/repository.mjs";
 import { eventually, HTTP_BACKEND, startBench, writeFiles } from "../support/bench.ts";
 import { AS_IN_A_CONTAINER, publicPath } from "../support/sandboxes.ts";
@@ -68,7 +68,7 @@ test("an engine that fails in an apply makes it unknown, and one that has change
 
 test("a plan fails with the reason, and never runs the binary in an engine's place", async () => {
   const mirror = await startMirror(await binaryRelease("tofu", "1.9.0", "#!/bin/sh\necho OpenTofu v1.9.1\n"));
-  const { bench, at, log } = await site({ binary_mirrors: mirror.mirrors, engines: { allow: "/**/engines/*" } });
+  const { bench, at, log } = await site({ ...(await trusting(mirror)), engines: { allow: "/**/engines/*" } });
   await bench.worker();
   const stack = await bench.stack(FILES);
   for (const [settings, said] of [
@@ -98,7 +98,7 @@ test("under bubblewrap, a unit runs downloaded versions through a shared engine,
     ...(await binaryRelease("terragrunt", "1.0.6")),
   });
   const { bench, at, log } = await site();
-  await bench.configure({ sandbox: "bubblewrap", binary_mirrors: mirror.mirrors, engines: { allow: at("*") } });
+  await bench.configure({ sandbox: "bubblewrap", ...(await trusting(mirror)), engines: { allow: at("*") } });
   const PATH = [dirname(which("bwrap", process.env.PATH)), dirname(which("git", process.env.PATH)), "/bin"].join(":");
   await writeFiles(bench.root, {
     "old/terraform": "#!/bin/sh\necho Terraform v1.5.7\n",

@@ -25,5 +25,6 @@ export async function asPlanned(settings: Settings, paths: RunPaths): Promise<Se
   if (note === undefined) return settings;
   const { binary, binaryVersion, terragruntVersion } = note;
   const chosen = binary !== undefined && isStandard(settings.binary) && { binary, binaryVersion };
-  return { ...settings, ...chosen, terragruntVersion, binaryFrom: undefined, requiredVersions: undefined };
+  const decided = { binaryFrom: undefined, requiredVersions: undefined, versionFloors: undefined };
+  return { ...settings, ...chosen, terragruntVersion, ...decided };
 }

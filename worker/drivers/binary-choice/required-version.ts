@@ -25,7 +25,7 @@ function constraintIn({ snippet, rest }: Diagnostic): string[] {
 export function withNeededRelease({ session, version }: Commands, refusal: Refusal): Refusal {
   const unmet = [...new Set(session.lastErrors.filter(({ summary }) => UNMET.test(summary)).flatMap(constraintIn))];
   if (unmet.length === 0) return refusal;
-  const { wanted } = session.site.tools.choice;
+  const { wanted, downgrades } = session.site.tools.choice;
   const { binary, binaryVersion: pin, engine, requiredVersions: known = [] } = wanted;
   const requiredVersions = [...new Set([...known, ...unmet])];
 
@@ -45,7 +45,16 @@ export function withNeededRelease({ session, version }: Commands, refusal: Refus
   const { file, line } = refusal.problems.find((problem) => UNMET.test(problem.summary)) ?? {};
   const problems = [{ summary, remedy, ...(file !== undefined && { file, line }) }];
 
-  const hasChoice = isStandard(binary) && engine === undefined && exactVersion(pin ?? "") === undefined;
+  // Where the code is the default branch's, so are its constraints, and the stack's own release may be another.
+  const versionFloors = wanted.versionFloors?.map((floor) =>
+    floor.sameCode ? { ...floor, required: [...new Set([...(floor.required ?? []), ...unmet])] } : floor,
+  );
+  const isPinned = exactVersion(pin ?? "") !== undefined && downgrades.length === 0;
+  const hasChoice = isStandard(binary) && engine === undefined && !isPinned;
   const isNew = requiredVersions.length > new Set(known).size && requiredVersions.length <= MAX_CONSTRAINTS;
-  return { ok: false, problems, ...(hasChoice && isNew && { replanWith: { ...wanted, requiredVersions } }) };
+  return {
+    ok: false,
+    problems,
+    ...(hasChoice && isNew && { replanWith: { ...wanted, requiredVersions, versionFloors } }),
+  };
 }

@@ -1,5 +1,6 @@
 import { admits, type Binary, exactVersion, isStandard, TITLES } from "../../../src/config/repository/binaries.ts";
 import { yieldsToState } from "../../../src/discovery/settings/yields-to-state.ts";
+import { downgradeProblem } from "../../../src/domain/plans/downgrades.ts";
 import type { Settings } from "../../../src/domain/stacks/stack.ts";
 import { refusal } from "../../../src/domain/text/problem.ts";
 import { code } from "../../../src/domain/text/text.ts";
@@ -42,21 +43,31 @@ function forRelease(release: string, { product, number }: Version, wanted: Setti
   return { ...refusal(summary, pinRemedy(product, release)), replanWith: { ...wanted, binaryVersion: release } };
 }
 
+/** The default branch gives a new stack no release, so a state that is there already does. */
+function forNewStack(release: string, { product, number }: Version): Refusal | undefined {
+  if (!isBehind(number, release)) return undefined;
+  const summary = `${TITLES[product]} ${release} last wrote the stack's state. A pull request cannot pick an older release, such as ${code(number)}.`;
+  return refusal(summary, `${pinRemedy(product, release)} To go back, lower the pin after the merge.`);
+}
+
 /** Without a `plan`, planning failed. */
 async function wrongBinary(commands: Commands, plan: Plan | undefined): Promise<Refusal | undefined> {
   const { version } = commands;
   const { wanted } = commands.session.site.tools.choice;
   const inDoubt = isInDoubt(wanted);
   const hasRange = isStandard(wanted.binary) && exactVersion(wanted.binaryVersion ?? "0.0.0") === undefined;
-  if (!inDoubt && !hasRange) return undefined;
-  const writer = await lastWriter(commands, plan !== undefined, { binary: inDoubt, release: hasRange });
+  const isNew = plan !== undefined && wanted.versionFloors?.some((floor) => floor.isNew) === true;
+  if (!inDoubt && !hasRange && !isNew) return undefined;
+  const writer = await lastWriter(commands, plan !== undefined, { binary: inDoubt, release: hasRange || isNew });
   if (writer.kind === "none") return undefined;
   if (writer.kind === "unknown") {
     // Without changes there is no apply, and so no write.
     return inDoubt && version.product === "tofu" && plan?.hasChanges ? UNKNOWN_WRITER : undefined;
   }
   if (writer.binary !== version.product) return inDoubt ? forWriter(writer.binary, version.product, wanted) : undefined;
-  return hasRange && writer.release !== undefined ? forRelease(writer.release, version, wanted) : undefined;
+  if (writer.release === undefined) return undefined;
+  const withinRange = hasRange ? forRelease(writer.release, version, wanted) : undefined;
+  return withinRange ?? (isNew ? forNewStack(writer.release, version) : undefined);
 }
 
 /**
@@ -75,5 +86,7 @@ export async function explainFailure(commands: Commands, failure: Refusal): Prom
   if (commands.session.site.signal.aborted) return failure;
   // First, since looking at the state may fail too, and replace the session's last errors.
   const explained = withNeededRelease(commands, failure);
-  return (await wrongBinary(commands, undefined)) ?? explained;
+  const refused = (await wrongBinary(commands, undefined)) ?? explained;
+  const { downgrades } = commands.session.site.tools.choice;
+  return { ...refused, problems: [...refused.problems, ...downgrades.map((each) => downgradeProblem(each))] };
 }

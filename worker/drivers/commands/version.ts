@@ -15,6 +15,8 @@ export async function versionOf(session: Session): Promise<Checked<Version>> {
     version = parseVersion(result.plain);
     if (!version) return refusal("The stack's binary did not say which OpenTofu or Terraform release it is.", remedy);
   } else log.write(`Using ${versionLabel(version)}`);
+  const tooOld = await tools.choice.whyTooOld(version);
+  if (tooOld !== undefined) return { ok: false, problems: [tooOld] };
   const pinned = tools.choice.settings.binaryVersion;
   if (pinned === undefined || admits(pinned, version.number)) return { ok: true, value: version };
   const summary = `The stack is pinned to version ${code(pinned)}, and what ran is ${code(versionLabel(version))}.`;

@@ -87,6 +87,10 @@ export const STATES = {
     summary: `Its address, ${at(address)}, leads to the state of ${some(sharers)}, so each would destroy the other's resources.`,
     remedy: "Give it a backend key or a workspace of its own.",
   })),
+  "older-release": wording(BLOCKED, ({ product, ran, release }: Record<"product" | "ran" | "release", string>) => ({
+    summary: `Its state is that of a stack that ran ${code(`${product} ${release}`)}. A pull request cannot pick an older release, such as ${code(ran)}.`,
+    remedy: `Set ${code(`${product === "terragrunt" ? "terragrunt" : "binary"}_version: "${release}"`)} for it in planlock.yml. To go back, lower the pin after the merge.`,
+  })),
   "being-compared": remediedByApply(BLOCKED, () => ({
     summary: "Its state is still being compared with another.",
     remedy: "Comment `/apply` again when the summary comment shows the result.",

@@ -1,6 +1,7 @@
 import { lstatSync, readdirSync, rmdirSync, unlinkSync } from "node:fs";
-import { chmod, readdir, rm, unlink } from "node:fs/promises";
+import { readdir, unlink } from "node:fs/promises";
 import { join } from "node:path";
+import { execa } from "execa";
 import { yieldToEventLoop } from "../../src/discovery/pacing.ts";
 import { unlessMissing } from "../faults.ts";
 
@@ -17,18 +18,12 @@ async function removeDirectory(directory: string): Promise<void> {
   rmdirSync(directory);
 }
 
-async function makeRemovable(directory: string): Promise<void> {
-  await chmod(directory, 0o700);
-  for (const entry of await readdir(directory, { withFileTypes: true })) {
-    if (entry.isDirectory()) await makeRemovable(join(directory, entry.name));
-  }
-}
-
 async function remove(path: string, isDirectory: boolean): Promise<void> {
   if (!isDirectory) return unlessMissing(unlink(path));
+  // Unlike Node, these reach below the longest path. Whatever stayed would outlast its run's disk limit.
   await removeDirectory(path).catch(async () => {
-    await unlessMissing(makeRemovable(path));
-    await rm(path, { recursive: true, force: true, maxRetries: 3 });
+    await execa("chmod", ["-R", "u+rwx", path], { reject: false });
+    await execa("rm", ["-rf", path]);
   });
 }
 

@@ -8,6 +8,7 @@ import { manyFiles } from "./cases/files.mjs";
 import { awsStack, manyResources } from "./cases/heavy.mjs";
 import { history } from "./cases/history.mjs";
 import { idle, merges } from "./cases/requests.mjs";
+import { sandboxCost } from "./cases/sandbox.mjs";
 import { serverAlone } from "./cases/server.mjs";
 import { fiftyStacks, fiveHundredStacks, oneStack } from "./cases/stacks.mjs";
 import { manyUnits } from "./cases/units.mjs";
@@ -23,6 +24,7 @@ const CASES = {
   units: manyUnits,
   resources: manyResources,
   aws: awsStack,
+  sandbox: sandboxCost,
   webhooks,
   fairness,
   merges,

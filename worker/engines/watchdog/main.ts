@@ -17,6 +17,10 @@ import type { Confinement, ProgramExit, WatchdogMessage, WatchdogOrders } from "
  * is busy or dead. It imports no package, since a run may have to wait for it to start.
  */
 
+/** A sandbox takes about a millisecond to end, which a timer would round up for every command. */
+const EMPTY_POLL_MS = 0.25;
+const NEVER_SET = new Int32Array(new SharedArrayBuffer(4));
+
 interface Launched {
   child: ChildProcess;
   interrupt(): Promise<unknown>;
@@ -73,8 +77,8 @@ function launchInBubblewrap(
     },
     // The kernel lets a namespace's first process end only after all the others.
     async waitUntilEmpty() {
-      for (const deadline = Date.now() + 20_000; Date.now() < deadline; await sleep(2)) {
-        if (!/^State:\s+[^ZX\s]/m.test(statusOf(init()))) return true;
+      for (const deadline = Date.now() + 20_000; Date.now() < deadline; Atomics.wait(NEVER_SET, 0, 0, EMPTY_POLL_MS)) {
+        if (!/\nState:\s+[^ZX\s]/.test(statusOf(init()))) return true;
       }
       return false;
     },

@@ -62,6 +62,7 @@ export const SLOW_TESTS = [
   "worker/discovery-process/discover",
   "worker/jobs/plan",
   "worker/jobs/secrets",
+  "worker/limits/runs",
   "worker/modules/private-sources",
   "worker/sandbox/run-directory",
   "worker/drivers/terragrunt/directories",

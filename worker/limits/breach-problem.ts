@@ -31,9 +31,7 @@ export function breachProblem(breach: Breach, set: RunLimits, isApply: boolean):
   const { resource } = breach;
   const [used, allowed] = figures(breach);
   const isMachines = breach.allowed < set[resource];
-  const limit = isMachines
-    ? `its worker can spare only ${allowed} under the ${resource} limit`
-    : `the ${resource} limit is ${allowed}`;
+  const limit = isMachines ? `its worker can spare only ${allowed}` : `the ${resource} limit is ${allowed}`;
   const operator = isMachines
     ? `give the worker more ${resource}`
     : `raise \`limits.${resource}\` in \`PLANLOCK_CONFIG\``;

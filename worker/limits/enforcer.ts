@@ -94,7 +94,7 @@ export class Enforcer {
   /** The usage, if it is more than the command may have. */
   async #overuse(meter: Meter): Promise<Usage | undefined> {
     const check = (): [Usage, Resource | undefined] => {
-      const usage = meter.measure(this.#orders.most.memory);
+      const usage = meter.measure((this.#ceilings ?? this.#orders.most).memory);
       return [usage, passed(usage, this.#ceilings ?? meter.allowed(usage))];
     };
     let [usage, resource] = check();

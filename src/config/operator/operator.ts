@@ -14,6 +14,7 @@ import { parseYaml } from "../yaml/yaml.ts";
 import { type Grant, grantKeys, repositories, repositoryGlobs } from "./grants.ts";
 import { binaryKeys } from "./binary-keys.ts";
 import { hostList } from "./hosts.ts";
+import { DEFAULT_RUN_LIMITS, limits } from "./limits.ts";
 import { identities } from "./identities.ts";
 import { DEFAULT_RETENTION, retention } from "./retention.ts";
 import { SECRET_NAME } from "./secret-fields.ts";
@@ -85,6 +86,7 @@ const OperatorFile = z
     sandbox: z
       .enum(["auto", "bubblewrap", "user", "none"], "Set it to `auto`, `bubblewrap`, `user` or `none`.")
       .optional(),
+    limits: limits.optional(),
     plugin_cache_dir: absolutePath("/var/cache/planlock/providers").optional(),
     provider_mirror: providerMirror.optional(),
     storage: storage.optional(),
@@ -122,6 +124,8 @@ const OperatorSettings = OperatorFile.transform(({ ssh = [], ...file }) => {
     identities: new Map(Object.entries(file.identities ?? {})),
     ssh,
     sandbox: file.sandbox ?? "auto",
+    /** For each run. Null is the operator's `none`. */
+    limits: file.limits === undefined ? DEFAULT_RUN_LIMITS : file.limits,
     pluginCacheDir: file.plugin_cache_dir ?? null,
     /** When set, it is the only source of providers. */
     providerMirror: file.provider_mirror ?? null,

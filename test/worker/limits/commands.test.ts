@@ -2,10 +2,12 @@ import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { chmod, mkdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
+import { execa } from "execa";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { DEFAULT_RUN_LIMITS } from "../../../src/config/operator/limits.ts";
 import { outputFiles } from "../../../worker/drivers/commands/transcript.ts";
 import { execute } from "../../../worker/engines/execute.ts";
+import { breachProblem } from "../../../worker/limits/breach-problem.ts";
 import { withLimits } from "../../../worker/limits/limited-sandbox.ts";
 import { RunDirectory } from "../../../worker/run-directory/run-directory.ts";
 import { RunLog } from "../../../worker/run-log.ts";
@@ -171,4 +173,33 @@ it("`user` clears shared memory of what is more than a little", async () => {
     await remove();
     expect(existsSync(join("/dev/shm", mark))).toBe(stays);
   }
+});
+
+it("files below the longest path count, and are removed", async () => {
+  const { run, problems, remove } = await limited("bubblewrap", SMALL);
+  // They are charged as the growth of the whole disk, from which other tests may be deleting.
+  const deep = `perl -e 'for (1..25) { mkdir "d" x 200; chdir "d" x 200 } exec "fallocate", "--length=100M", "large"'`;
+  expect(await run(deep)).toEqual(KILLED);
+  expect(problems).toEqual([expect.stringMatching(DISK)]);
+  await remove();
+});
+
+it("a run gets nine tenths of a disk that is smaller than its limit, and a tmpfs counts as memory too", async () => {
+  const root = await scratch();
+  const orders = { most: DEFAULT_RUN_LIMITS, root, tools: "", reserve: "", start: { at: 0, taken: 0 } };
+  const program = `import { Meter } from "./dist/worker/limits/meter.js";
+    const meter = new Meter(${JSON.stringify(orders)});
+    const usage = await meter.leftBehind();
+    console.log(JSON.stringify({ usage, allowed: meter.allowed(usage).disk }));`;
+  const script = 'mount -t tmpfs -o size=100m tmpfs "$0" && fallocate --length 95M "$0/large" && exec "$@"';
+  const node = [process.execPath, "--input-type=module", "--eval", program];
+  const { stdout } = await execa("unshare", ["--map-root-user", "--mount", "sh", "-c", script, root, ...node]);
+  const { usage, allowed } = JSON.parse(stdout);
+  expect([usage.disk, usage.memory, allowed]).toEqual([95 * MIB, 95 * MIB, 90 * MIB]);
+  expect(
+    breachProblem({ resource: "disk", used: usage.disk, allowed, killed: "everything" }, DEFAULT_RUN_LIMITS, false),
+  ).toEqual({
+    summary: "The run was stopped because it used 95 MiB of disk, and its worker can spare only 90 MiB.",
+    remedy: expect.stringContaining("give the worker more disk"),
+  });
 });

@@ -36,6 +36,7 @@ const COMMANDS: Record<string, Promise<{ register(program: Command): void }>[]> 
     import("./outputs.ts"),
     import("./audit.ts"),
     import("./evidence.ts"),
+    import("./signing-keys.ts"),
     import("./operator-token.ts"),
     import("./worker-token.ts"),
   ],

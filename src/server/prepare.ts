@@ -3,6 +3,7 @@ import { messageOf } from "../domain/text/text.ts";
 import { migrate } from "./database/migrate.ts";
 import { checkKey, WrongKey } from "./key-check.ts";
 import { Epochs } from "./store/epochs.ts";
+import { SigningKeys } from "./store/signing-keys.ts";
 import { keepFenceUp, keepTakingBlobs } from "./upgrade/guard.ts";
 import { UpgradeRefusal } from "./upgrade/refusals.ts";
 import type { UpgradeServices } from "./upgrade/services.ts";
@@ -37,6 +38,7 @@ export class Preparation {
         failure = "Planlock has to import any records of an earlier release from Redis first, and will try again";
         const state = await upgrade(this.#services, stopped);
         await checkKey(database, this.#services.settings.keys);
+        await new SigningKeys(database, this.#services.settings.keys).followKeyring(Date.now());
         // The database may have been put back while no server was running.
         await new Epochs(database).begin();
         await syncTokenCopy(this.#services);

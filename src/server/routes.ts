@@ -12,6 +12,7 @@ import { runRoutes } from "./api/runs.ts";
 import { consoleRoutes } from "./console/console.ts";
 import { DatabaseFault } from "./database/faults.ts";
 import { within } from "./deadline.ts";
+import { issuerRoutes } from "./identity/routes.ts";
 import type { Preparation } from "./prepare.ts";
 import type { Services } from "./services.ts";
 import type { Timer } from "./timers/timers.ts";
@@ -19,7 +20,7 @@ import { receiver } from "./webhooks/receive.ts";
 import { webhookRoutes } from "./webhooks/route.ts";
 
 /** These requests seldom make a subject due, so the timer is not run for them. Its next tick finds any that is. */
-const WAKING_NOBODY = new Set(["claim", "heartbeat", "hello"].map((step) => `${RUNS_PATH}/${step}`));
+const WAKING_NOBODY = new Set(["claim", "heartbeat", "hello", "identity"].map((step) => `${RUNS_PATH}/${step}`));
 /** Refused while the database is in trouble. Heartbeats and results are still taken, if they fit. */
 const BEGINNING_WORK = ["claim", "start"].map((step) => `${RUNS_PATH}/${step}`);
 const NOT_PREPARED = "The server is not ready. Its log says why.";
@@ -57,6 +58,7 @@ export function routes(services: Services, preparation: Preparation, timers: Tim
     .use(WEBHOOK_PATH, callers.watchWebhooks)
     .route(WEBHOOK_PATH, webhookRoutes(receiver(services), services))
     .route(RUNS_PATH, runRoutes(services, timers))
+    .route("/", issuerRoutes(services))
     .route("/", consoleRoutes(services))
     .route(OPERATOR_PATH, operatorRoutes(services))
     .onError((error, context) => {

@@ -5,6 +5,7 @@ import { tokenCommand, type WorkerToken } from "../../src/config/environment/wor
 import { logFields, type LogFields } from "../../src/domain/runs/log-fields.ts";
 import { parseJson } from "../../src/protocol/json.ts";
 import { denial, Denial } from "../../src/protocol/runs/denials.ts";
+import { IdentityReply, type IdentityRequest } from "../../src/protocol/runs/identity.ts";
 import {
   ClaimReply,
   HeartbeatReply,
@@ -77,6 +78,10 @@ export class ServerClient {
 
   start(lease: Lease, signal: AbortSignal): Promise<Answer<StartReply>> {
     return this.#ask("start", lease, StartReply, signal);
+  }
+
+  identity(request: IdentityRequest, signal: AbortSignal): Promise<Answer<IdentityReply>> {
+    return this.#ask("identity", request, IdentityReply, signal);
   }
 
   /** Only the server's own answer counts as delivery. Any other but an outage's is a refusal. */

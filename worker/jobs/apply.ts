@@ -4,6 +4,7 @@ import { apply } from "../steps/apply.ts";
 import { askToStart } from "../steps/ask-to-start.ts";
 import { checkOutForApply } from "../steps/checkout.ts";
 import type { WorkerContext, WorkerStop } from "../steps/context.ts";
+import { assumeApplyIdentity, assumePlanIdentity } from "../steps/identity.ts";
 import { openDriver } from "../steps/open-driver.ts";
 import { unsealInputs } from "../steps/outputs.ts";
 import { addPackage } from "../steps/package.ts";
@@ -24,8 +25,8 @@ const RESTORE = steps<WorkerContext & { bundle: Bundle }, WorkerStop>()
   .add(restoreBundle);
 
 /**
- * Whatever can fail without touching the state goes before `askToStart`. No step after it may throw or stop, since the
- * server must hear how a started apply ended.
+ * Whatever can fail without touching the state goes before `askToStart`. No step after it may throw, or stop without an apply's
+ * outcome, since the server must hear how a started apply ended.
  */
 export const APPLY = steps<WorkerContext & Extract<Job, { kind: "apply" }>, WorkerStop>()
   .add(withStoredBundle(RESTORE.run))
@@ -33,8 +34,10 @@ export const APPLY = steps<WorkerContext & Extract<Job, { kind: "apply" }>, Work
   .add(openTrustedFiles)
   .add(findPlannedTools)
   .add(resolveApplySecrets)
+  .add(assumePlanIdentity)
   .add(openDriver)
   .add(prepareApply)
   .add(prepareStateRescue)
   .add(askToStart)
+  .add(assumeApplyIdentity)
   .add(apply);

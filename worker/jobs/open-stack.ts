@@ -1,6 +1,7 @@
 import type { LastApply } from "../../src/domain/states/lineage.ts";
 import { checkOut } from "../steps/checkout.ts";
 import type { WorkerContext, WorkerStop } from "../steps/context.ts";
+import { assumePlanIdentity } from "../steps/identity.ts";
 import { type Inputs, openDriver } from "../steps/open-driver.ts";
 import { addPackage } from "../steps/package.ts";
 import { allowPrivateModules } from "../steps/private-modules.ts";
@@ -20,6 +21,7 @@ export const OPEN_STACK = steps<StackContext & Inputs, WorkerStop>()
   .add(openTrustedFiles)
   .add(findTools)
   .add(resolvePlanSecrets)
+  .add(assumePlanIdentity)
   .add(openDriver)
   .add(allowPrivateModules);
 

@@ -1,6 +1,8 @@
 import { Hono, type Context } from "hono";
 import type { OutputsReply, RepositoriesReply } from "../../protocol/operator-api/replies.ts";
+import { SIGNING_KEYS_PATH } from "../../protocol/operator-api/signing-keys.ts";
 import { WORKER_TOKENS_PATH } from "../../protocol/operator-api/worker-tokens.ts";
+import { signingKeyRoutes } from "../identity/routes.ts";
 import type { Services } from "../services.ts";
 import { auditRoutes } from "./audit.ts";
 import { requireOperator } from "./auth.ts";
@@ -24,6 +26,7 @@ export function operatorRoutes(services: Services): Hono {
   return new Hono()
     .use(requireOperator(services))
     .route(WORKER_TOKENS_PATH, workerTokenRoutes(services))
+    .route(SIGNING_KEYS_PATH, signingKeyRoutes(services))
     .route("/", stackRoutes(services))
     .route("/", freezeRoutes(services))
     .get("/runs/:id/log", async (context) =>

@@ -3,8 +3,10 @@ import { z } from "zod";
 import { messageOf } from "../../domain/text/text.ts";
 import { BLOBS_PATH } from "../../protocol/artifacts/blob-requests.ts";
 import { denial, type Denial, isDenial } from "../../protocol/runs/denials.ts";
+import { IdentityRequest } from "../../protocol/runs/identity.ts";
 import { Lease, Report } from "../../protocol/runs/messages.ts";
 import { DatabaseFault } from "../database/faults.ts";
+import { mintIdentity } from "../identity/mint.ts";
 import { admitReport } from "../runs/admission.ts";
 import { claimRun, hearFromRun, startRun } from "../runs/claims.ts";
 import { heldRun, isRevoked } from "../runs/leased-run.ts";
@@ -75,5 +77,6 @@ export function runRoutes(services: Services, timers: Timer): Hono<WorkerEnv> {
     .post("/claim", step(services, Lease, claimRun))
     .post("/heartbeat", step(services, Lease, hearFromRun))
     .post("/start", step(services, Lease, startRun))
+    .post("/identity", step(services, IdentityRequest, mintIdentity))
     .post("/result", step(services, Report, accept));
 }

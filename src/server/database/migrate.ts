@@ -7,6 +7,7 @@ import * as blobs from "./migrations/003-blobs.ts";
 import * as imported from "./migrations/004-import.ts";
 import * as restore from "./migrations/005-restore.ts";
 import * as workerTokens from "./migrations/006-worker-tokens.ts";
+import * as signingKeys from "./migrations/007-signing-keys.ts";
 
 /** In order. The names are stored, and a migration that has been released is never changed. */
 export const MIGRATIONS: Record<string, Migration> = {
@@ -16,6 +17,7 @@ export const MIGRATIONS: Record<string, Migration> = {
   "004-import": imported,
   "005-restore": restore,
   "006-worker-tokens": workerTokens,
+  "007-signing-keys": signingKeys,
 };
 
 /**

@@ -4,6 +4,7 @@ import { liveWorkers, type WorkerRecord } from "../../protocol/queue/workers.ts"
 import { checkDatabase } from "./database.ts";
 import { failures, reasonOf, unchecked, type Finding } from "./finding.ts";
 import { checkGitHub } from "./github.ts";
+import { checkIdentities } from "./identities.ts";
 import { checkBinaries, checkSandbox, type InspectMachine } from "./machines.ts";
 import { checkRedis, reachRedis } from "./redis.ts";
 import type { Report } from "./report.ts";
@@ -59,6 +60,8 @@ export async function examine(
   const { redis, pools, workers } = await checkThroughRedis(setup, { ...repositories, waiting: database.waiting });
   const machine =
     setup.role === "worker" ? await inspectMachine(setup.settings, setup.operator, setup.environment) : undefined;
+  const identities = await checkIdentities(setup, repositories.names ?? []);
+  const ifAny: Report = identities.length === 0 ? [] : [["identities", identities]];
   return [
     ["settings", await checkSettings(setup)],
     ["server", server],
@@ -70,5 +73,6 @@ export async function examine(
     ["workers", pools],
     ["binaries", checkBinaries(machine, workers, repositories.needs)],
     ["sandbox", checkSandbox(machine, workers)],
+    ...ifAny,
   ];
 }

@@ -4,9 +4,9 @@ import { statusOf } from "../github/client/failures.ts";
 
 export const STATUSES = ["passed", "warning", "failed", "unchecked"] as const;
 
-/** Whatever has not passed says what to do. */
+/** Whatever has not passed says what to do. `paste` is lines for the operator to copy. */
 export type Finding =
-  | { status: "passed"; summary: string }
+  | { status: "passed"; summary: string; paste?: string }
   | { status: "warning" | "failed" | "unchecked"; summary: string; remedy: string };
 
 export function passed(summary: string): Finding {

@@ -13,6 +13,7 @@ const TITLES = {
   workers: "Workers and pools",
   binaries: "Binaries",
   sandbox: "Sandbox",
+  identities: "Identities",
 };
 
 export type Area = keyof typeof TITLES;
@@ -36,7 +37,9 @@ export function labelled(status: Finding["status"], label: string, text: string)
 
 function lines(finding: Finding): string[] {
   const first = labelled(finding.status, LABELS[finding.status][0], finding.summary);
-  return finding.status === "passed" ? [first] : [first, `${INDENT}→ ${printable(finding.remedy)}`];
+  if (finding.status !== "passed") return [first, `${INDENT}→ ${printable(finding.remedy)}`];
+  // Not indented, as a shell would not find the end of a here-document.
+  return finding.paste === undefined ? [first] : [first, "", ...finding.paste.split("\n").map(printable), ""];
 }
 
 /** The lines, and beneath them how many findings have each status. */

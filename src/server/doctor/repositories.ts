@@ -35,6 +35,8 @@ export interface RepositoryReport {
   needs: Need[];
   /** Whether `needs` covers every repository that was meant. */
   isWhole: boolean;
+  /** Where the App is installed, as GitHub spells each `OWNER/REPO`. */
+  names?: string[];
 }
 
 async function readConfig(github: RepositoryApi): Promise<Checked<RepositoryConfig>> {
@@ -130,7 +132,7 @@ async function choose(scope: Scope): Promise<RepositoryReport & { chosen: Reposi
     const summary = `${admitted.length - MAX_REPOSITORIES} more repositories are left out, to spare GitHub's rate limit.`;
     findings.push(unchecked(summary, "Name one, as in `planlock doctor OWNER/REPO`."));
   }
-  return { findings, needs: [], isWhole, chosen: admitted.slice(0, MAX_REPOSITORIES) };
+  return { findings, needs: [], isWhole, names: [...installed.keys()], chosen: admitted.slice(0, MAX_REPOSITORIES) };
 }
 
 export async function checkRepositories(scope: Scope): Promise<RepositoryReport> {
@@ -140,5 +142,6 @@ export async function checkRepositories(scope: Scope): Promise<RepositoryReport>
     findings: reports.flatMap(({ findings }) => findings),
     needs: reports.flatMap(({ needs }) => needs),
     isWhole: reports.every(({ isWhole }) => isWhole),
+    names: choice.names ?? [],
   };
 }

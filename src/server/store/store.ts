@@ -23,6 +23,7 @@ import { RunHistory } from "./run-history.ts";
 import { RunResults } from "./run-results.ts";
 import { Schedule } from "./schedule.ts";
 import { Sessions } from "./sessions.ts";
+import { SigningKeys } from "./signing-keys.ts";
 import { Verdicts } from "./verdicts.ts";
 import { Versions } from "./versions.ts";
 import { Watches } from "./watches.ts";
@@ -48,6 +49,7 @@ export interface Store {
   versions: Versions;
   pendingLogs: PendingLogs;
   repositories: Repositories;
+  signingKeys: SigningKeys;
 
   // What is to be done next, and by whom.
   schedule: Schedule;
@@ -97,6 +99,7 @@ export function openStore(opened: Database, keys: Keyring, leaseMs: number): Sto
       versions: new Versions(database),
       pendingLogs: new PendingLogs(database),
       repositories: new Repositories(database),
+      signingKeys: new SigningKeys(database, keys),
       schedule: new Schedule(database, leaseMs),
       watches: new Watches(database),
       pushes: new Pushes(data),

@@ -6,8 +6,8 @@ import { vi } from "vitest";
 import { freePort } from "../../../src/toolchain/redis-probes.ts";
 
 /** The real Vault, in development mode. An AppRole gets the policy `reader`, which the test writes. */
-export async function startVault() {
-  const address = `127.0.0.1:${await freePort()}`;
+export async function startVault(port?: number) {
+  const address = `127.0.0.1:${port ?? (await freePort())}`;
   const VAULT_ADDR = `http://${address}`;
 
   async function admin(path: string, body?: object) {

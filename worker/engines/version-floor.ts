@@ -51,7 +51,11 @@ async function usualRelease(
   if (product !== "terragrunt" && !isStandard(choice.wanted.binary)) return undefined;
   if (pin === undefined && required.length === 0) return valid(await releases.installed(product)) ?? undefined;
   const local = await withoutDownload(requirement, releases);
-  const found = local === undefined ? await publishedFor(requirement, releases, signal) : local.release;
+  if (local !== undefined) return local.release;
+  // Without a list of releases the default branch cannot run, and the exact pin that repairs it must be able to merge.
+  const found = await publishedFor(requirement, releases, signal).catch((error: unknown) => {
+    if (!(error instanceof DownloadRefused)) throw error;
+  });
   return typeof found === "string" ? found : undefined;
 }
 

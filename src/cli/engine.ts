@@ -2,10 +2,11 @@ import { InvalidArgumentError, Option, type Command } from "commander";
 import { z } from "zod";
 import { messageOf, printable } from "../domain/text/text.ts";
 import type { Candidate } from "../engine/trial.ts";
+import { registerPins } from "./engine-pins.ts";
 import { exitWith } from "./shared/command.ts";
 
 export function register(program: Command): void {
-  const engine = program.command("engine").description("serve a reference engine, or check your own");
+  const engine = program.command("engine").description("serve a reference engine, check your own, or manage pins");
   engine
     .command("opentofu")
     .description("serve the engine protocol, and run `tofu`")
@@ -21,6 +22,7 @@ export function register(program: Command): void {
     .option("--binary <name>", "what it is asked to run", "tofu")
     .option("--meta <json>", "its settings, as a JSON object", parseMeta)
     .action(exitWith((source: string, options: Omit<Candidate, "source">) => runCheck({ ...options, source })));
+  registerPins(engine);
 }
 
 function parseMeta(text: string): Candidate["meta"] {

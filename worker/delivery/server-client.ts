@@ -5,6 +5,7 @@ import { tokenCommand, type WorkerToken } from "../../src/config/environment/wor
 import { logFields, type LogFields } from "../../src/domain/runs/log-fields.ts";
 import { parseJson } from "../../src/protocol/json.ts";
 import { denial, Denial } from "../../src/protocol/runs/denials.ts";
+import { EnginePinReply, type EnginePinRequest } from "../../src/protocol/runs/engine-pins.ts";
 import { IdentityReply, type IdentityRequest } from "../../src/protocol/runs/identity.ts";
 import {
   ClaimReply,
@@ -74,6 +75,10 @@ export class ServerClient {
 
   heartbeat(lease: Lease, signal: AbortSignal): Promise<Answer<HeartbeatReply>> {
     return this.#ask("heartbeat", lease, HeartbeatReply, signal);
+  }
+
+  pinEngine(request: EnginePinRequest, signal: AbortSignal): Promise<Answer<EnginePinReply>> {
+    return this.#ask("engine-pin", request, EnginePinReply, signal);
   }
 
   start(lease: Lease, signal: AbortSignal): Promise<Answer<StartReply>> {

@@ -8,6 +8,7 @@ import { refusal } from "../../src/domain/text/problem.ts";
 import { EngineFailure, FAILURES } from "../../src/engine/failure.ts";
 import { downloadBinary, THIS_PLATFORM } from "../downloads/binaries.ts";
 import { DownloadCache } from "../downloads/cache.ts";
+import type { PinEngine } from "../downloads/engine-pins.ts";
 import { DownloadRefused } from "../downloads/failures.ts";
 import type { Attempt } from "../drivers/driver.ts";
 import { isWithin, type RunPaths } from "../run-directory/run-paths.ts";
@@ -27,6 +28,7 @@ export interface ToolsetRequest extends Pick<EngineSearch, "readTrusted" | "say"
   paths: RunPaths;
   /** An address on the App's own GitHub. */
   github?: string;
+  pinEngine?: PinEngine | undefined;
   /** For an apply: the engine that made its plan. */
   recorded?: EngineUsed | undefined;
   lastApply?: LastApply | undefined;
@@ -110,7 +112,8 @@ export class ToolsetBuilder {
 
   #engineSearch(request: ToolsetRequest): EngineSearch {
     const { os = THIS_PLATFORM.os, arch = THIS_PLATFORM.arch, token, gitUrl } = engineSettings(this.#host.environment);
-    const sources = { cache: this.cache, github: { url: request.github ?? gitUrl, token }, platform: { os, arch } };
+    const github = { url: request.github ?? gitUrl, token };
+    const sources = { cache: this.cache, github, platform: { os, arch }, pinEngine: request.pinEngine };
     return { ...request, sources, allow: this.#host.operator.engines.allow };
   }
 

@@ -11,10 +11,10 @@ type Needs = Context & { trusted: TrustedFiles };
 type Gives = { tools: Toolset };
 
 async function find(
-  { directory: { paths }, run: { onNotice, signal }, services, trusted: { readEngine, github } }: Needs,
+  { directory: { paths }, run: { onNotice, signal }, services, trusted: { readEngine, github, pinEngine } }: Needs,
   wanted: Pick<ToolsetRequest, "stack" | "recorded" | "lastApply">,
 ): Promise<StepResult<Gives>> {
-  const request = { ...wanted, paths, github, readTrusted: readEngine, say: onNotice, signal };
+  const request = { ...wanted, paths, github, pinEngine, readTrusted: readEngine, say: onNotice, signal };
   const tools = await services.toolsets.build(request);
   return tools.ok ? give({ tools: tools.value }) : tools;
 }

@@ -2,8 +2,10 @@ import { readBlobs } from "../../src/discovery/git/git-objects.ts";
 import { checkoutTree } from "../../src/discovery/git/tree.ts";
 import type { Policies } from "../../src/domain/rollouts/rollout.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
+import { type PinEngine, pinOnServer } from "../downloads/engine-pins.ts";
 import { MAX_COMMITTED_ENGINE_BYTES } from "../engines/find-engine.ts";
 import { collect, type Collection } from "../policy/collect.ts";
+import { retryDelayMs } from "../runs/run.ts";
 import type { WorkerContext } from "./context.ts";
 import { give, type Step } from "./step.ts";
 
@@ -13,13 +15,15 @@ export interface TrustedFiles {
   collectPolicies: (policies: Policies) => Promise<Checked<Collection>>;
   /** An address on the App's own GitHub, where an engine's releases are looked for. */
   github?: string;
+  /** Asks the server which bytes an engine's release must have. */
+  pinEngine?: PinEngine;
 }
 
 /** They come from the default branch's git objects, never from the checkout, which is the pull request's. */
 export const openTrustedFiles: Step<WorkerContext, { trusted: TrustedFiles }> = async ({
   stack: { code },
-  run: { remote, log, signal },
-  services: { git },
+  run: { remote, lease, log, signal },
+  services: { git, server, leaseMs },
 }) => {
   const readEngine: TrustedFiles["readEngine"] = (path) =>
     git.use(remote, signal, async (repository) => {
@@ -39,5 +43,6 @@ export const openTrustedFiles: Step<WorkerContext, { trusted: TrustedFiles }> = 
       return tree.ok ? give(await collect(tree.value, policies.paths)) : tree;
     });
   };
-  return give({ trusted: { readEngine, collectPolicies, github: remote.cloneUrl } });
+  const pinEngine = pinOnServer(server, lease, retryDelayMs(leaseMs));
+  return give({ trusted: { readEngine, collectPolicies, github: remote.cloneUrl, pinEngine } });
 };

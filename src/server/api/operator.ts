@@ -1,4 +1,5 @@
 import { Hono, type Context } from "hono";
+import { ENGINE_PINS_PATH } from "../../protocol/operator-api/engine-pins.ts";
 import type { OutputsReply, RepositoriesReply } from "../../protocol/operator-api/replies.ts";
 import { SIGNING_KEYS_PATH } from "../../protocol/operator-api/signing-keys.ts";
 import { WORKER_TOKENS_PATH } from "../../protocol/operator-api/worker-tokens.ts";
@@ -6,6 +7,7 @@ import { signingKeyRoutes } from "../identity/routes.ts";
 import type { Services } from "../services.ts";
 import { auditRoutes } from "./audit.ts";
 import { requireOperator } from "./auth.ts";
+import { enginePinRoutes } from "./engine-pins.ts";
 import { evidenceRoutes } from "./evidence.ts";
 import { freezeRoutes } from "./freezes.ts";
 import { findRepository } from "./middleware.ts";
@@ -27,6 +29,7 @@ export function operatorRoutes(services: Services): Hono {
     .use(requireOperator(services))
     .route(WORKER_TOKENS_PATH, workerTokenRoutes(services))
     .route(SIGNING_KEYS_PATH, signingKeyRoutes(services))
+    .route(ENGINE_PINS_PATH, enginePinRoutes(services))
     .route("/", stackRoutes(services))
     .route("/", freezeRoutes(services))
     .get("/runs/:id/log", async (context) =>

@@ -3,9 +3,11 @@ import { z } from "zod";
 import { messageOf } from "../../domain/text/text.ts";
 import { BLOBS_PATH } from "../../protocol/artifacts/blob-requests.ts";
 import { denial, type Denial, isDenial } from "../../protocol/runs/denials.ts";
+import { EnginePinRequest } from "../../protocol/runs/engine-pins.ts";
 import { IdentityRequest } from "../../protocol/runs/identity.ts";
 import { Lease, Report } from "../../protocol/runs/messages.ts";
 import { DatabaseFault } from "../database/faults.ts";
+import { pinEngine } from "../engine-pins/first-use.ts";
 import { mintIdentity } from "../identity/mint.ts";
 import { admitReport } from "../runs/admission.ts";
 import { claimRun, hearFromRun, startRun } from "../runs/claims.ts";
@@ -76,6 +78,7 @@ export function runRoutes(services: Services, timers: Timer): Hono<WorkerEnv> {
     .post("/hello", (context) => answer(context, isRevoked(context.var.worker) ? denial("revoked-token") : {}))
     .post("/claim", step(services, Lease, claimRun))
     .post("/heartbeat", step(services, Lease, hearFromRun))
+    .post("/engine-pin", step(services, EnginePinRequest, pinEngine))
     .post("/start", step(services, Lease, startRun))
     .post("/identity", step(services, IdentityRequest, mintIdentity))
     .post("/result", step(services, Report, accept));

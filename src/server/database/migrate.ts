@@ -8,6 +8,7 @@ import * as imported from "./migrations/004-import.ts";
 import * as restore from "./migrations/005-restore.ts";
 import * as workerTokens from "./migrations/006-worker-tokens.ts";
 import * as signingKeys from "./migrations/007-signing-keys.ts";
+import * as enginePins from "./migrations/008-engine-pins.ts";
 
 /** In order. The names are stored, and a migration that has been released is never changed. */
 export const MIGRATIONS: Record<string, Migration> = {
@@ -18,6 +19,7 @@ export const MIGRATIONS: Record<string, Migration> = {
   "005-restore": restore,
   "006-worker-tokens": workerTokens,
   "007-signing-keys": signingKeys,
+  "008-engine-pins": enginePins,
 };
 
 /**

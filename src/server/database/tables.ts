@@ -5,6 +5,7 @@ import type { ImportTables } from "./migrations/004-import.ts";
 import type { RestoreTables } from "./migrations/005-restore.ts";
 import type { WorkerTokenTables } from "./migrations/006-worker-tokens.ts";
 import type { SigningKeyTables } from "./migrations/007-signing-keys.ts";
+import type { EnginePinTables } from "./migrations/008-engine-pins.ts";
 
 /** Each table's type stands beside the migration that last changed it. */
 export type Tables = RecordTables &
@@ -13,4 +14,5 @@ export type Tables = RecordTables &
   ImportTables &
   RestoreTables &
   WorkerTokenTables &
-  SigningKeyTables;
+  SigningKeyTables &
+  EnginePinTables;

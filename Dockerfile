@@ -38,7 +38,7 @@ RUN set -eu; \
 
 FROM ${NODE_IMAGE}
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates git git-lfs openssh-client tini util-linux \
+    && apt-get install --yes --no-install-recommends ca-certificates git git-lfs nftables openssh-client tini util-linux \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=tools /tools/bin/ /usr/local/bin/
 WORKDIR /app

@@ -51,8 +51,9 @@ services:
     <<: *planlock
     command: [worker]
     # A default container allows no namespaces, so the sandbox is `user`: root runs each plan under a uid of its own.
+    # NET_ADMIN is for the network limit, whose rules are in the container's own network.
     user: "0:0"
-    cap_add: [CHOWN, DAC_OVERRIDE, FOWNER, KILL, SETGID, SETUID]
+    cap_add: [CHOWN, DAC_OVERRIDE, FOWNER, KILL, SETGID, SETUID, NET_ADMIN]
     environment:
       <<: *environment
       PLANLOCK_URL: http://server:3000

@@ -21,6 +21,11 @@ const TOOLS = [
   "test-providers",
 ];
 
+async function withNetworkPrograms(path) {
+  const file = new URL("../dist/src/toolchain/network-programs.js", import.meta.url).href;
+  return (await import(file)).installNetworkPrograms(["nft", "slirp4netns"], path, (line) => console.error(line));
+}
+
 /** Installs the tools that tests use, or `only` some, and returns the variables that lead to them. It needs dist/. */
 export async function testEnvironment(only) {
   const { ensureTools } = await import(new URL("../dist/src/toolchain/ensure-tools.js", import.meta.url).href);
@@ -29,7 +34,7 @@ export async function testEnvironment(only) {
   const preload = `--import=${new URL("../test/support/loopback-only.mjs", import.meta.url).href}`;
   const options = process.env.NODE_OPTIONS ?? "";
   return {
-    PATH: tools.value.path,
+    PATH: (only ?? TOOLS).includes("bwrap") ? await withNetworkPrograms(tools.value.path) : tools.value.path,
     PLANLOCK_TEST_MIRROR: tools.value.mirror,
     PLANLOCK_TEST_CHROMIUM: only ? "" : await ensureChromium(),
     PLANLOCK_TEST_TINYPROXY: only ? "" : await fromDebian("Tinyproxy", ["tinyproxy-bin"], () => onPath("tinyproxy")),

@@ -16,7 +16,9 @@ import { DiscoveryProcesses } from "./discovery-process/processes.ts";
 import { ToolsetBuilder } from "./engines/toolset-builder.ts";
 import { faultName } from "./faults.ts";
 import { type Chore, removeLeftovers, repeat, salvageInto } from "./housekeeping.ts";
+import { networkLimitOf, protectRedis } from "./network/limit/services.ts";
 import { RunNetwork } from "./network/run-network.ts";
+import { PACKAGE_LIMITS } from "./packages/limits.ts";
 import { Packages } from "./packages/packages.ts";
 import { ProviderCache } from "./providers/provider-cache.ts";
 import { Programs } from "./registration/programs.ts";
@@ -77,14 +79,21 @@ export async function startWorker(
   const { pluginCacheDir } = operator.value;
   const providers = pluginCacheDir === null ? null : new ProviderCache(pluginCacheDir);
   await providers?.prepare().catch(refuseDirectory("`plugin_cache_dir`", "it"));
-  const chosen = await chooseSandbox(operator.value.sandbox, hostPathsOf(settings, operator.value, process.env));
-  if (!chosen.ok) throw new SettingsRefused(chosen.problems);
+  const limit = networkLimitOf(operator.value);
+  const chosen = await chooseSandbox(operator.value.sandbox, hostPathsOf(settings, operator.value, process.env), limit);
+  if (!chosen.ok) {
+    limit?.close();
+    throw new SettingsRefused(chosen.problems);
+  }
   const sandbox = chosen.value;
   if (sandbox.kind === "none") {
     log.warn("There is no sandbox: code in any pull request can read this worker's files, environment and secrets.");
+  } else if (limit === undefined) {
+    log.warn("Runs have no network limit: code in any pull request can reach this machine's cloud role and Redis.");
   }
 
   const redis = connectRedis(settings.redisUrl, log);
+  if (limit !== undefined) protectRedis(limit, redis);
   const blobs = new RemoteBlobs(settings.serverUrl, token.text);
   const { storage, retention } = operator.value;
   const artifacts = new RunArtifacts(blobs, redis, keys, storage, process.env, retention.logsMs);
@@ -95,11 +104,11 @@ export async function startWorker(
   const trees = new SharedTrees(keys);
   const leftovers = new Leftovers(keys, salvageInto(spool, log));
   const discovery = new DiscoveryProcesses(dataDir, operator.value.discovery);
-  const network = await RunNetwork.open(process.env);
+  const network = new RunNetwork(process.env, limit, settings.serverUrl);
   const host = { kind: "worker" as const, environment: process.env, operator: operator.value, discovery, network };
   const secrets = new Secrets(operator.value.secrets, process.env);
   for (const warning of await secrets.warnings()) log.warn(warning);
-  const packages = new Packages(dataDir, operator.value.packageHosts);
+  const packages = new Packages(dataDir, operator.value.packageHosts, PACKAGE_LIMITS, limit);
   const toolsets = new ToolsetBuilder(host, dataDir);
   const services = {
     keys,

@@ -84,6 +84,14 @@ const KNOWN = {
     condaSpec: "bubblewrap>=0.8",
     formula: "bubblewrap",
   },
+  // Linux only. 1.1 brought `--disable-dns`.
+  slirp4netns: {
+    title: "slirp4netns",
+    oldest: "1.1",
+    version: /^slirp4netns version ([\d.]+)/,
+    condaSpec: "slirp4netns>=1.1",
+    formula: "slirp4netns",
+  },
   // For the tests of modules over SSH. The package also has `ssh` and `ssh-keygen`. 9.3 brought `sshd -V`.
   sshd: {
     title: "OpenSSH",

@@ -16,3 +16,8 @@ export function which(name: string, path: string): string | undefined {
   const candidates = isAbsolute(name) ? [name] : path.split(delimiter).map((directory) => join(directory, name));
   return candidates.filter(isAbsolute).find(isExecutable);
 }
+
+/** Also looks where the system keeps its own programs, such as `nft`. An ordinary user's `PATH` lacks those places. */
+export function whichSystem(name: string, path: string): string | undefined {
+  return which(name, [path, "/usr/local/sbin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"].join(delimiter));
+}

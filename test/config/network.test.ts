@@ -60,7 +60,7 @@ test("lower case wins, a password is decoded, and an address that is not valid i
 });
 
 test("a stack keeps its own proxy, and its NO_PROXY adds to the worker's", async () => {
-  const network = await RunNetwork.open({ HTTPS_PROXY: "proxy.test:3128", no_proxy: "a.test" });
+  const network = new RunNetwork({ HTTPS_PROXY: "proxy.test:3128", no_proxy: "a.test" });
   expect(await network.variables({}, { HTTP_PROXY: "own.test" })).toEqual({
     no_proxy: "127.0.0.1",
     NO_PROXY: "127.0.0.1",

@@ -19,6 +19,7 @@ it("needs no file, and takes an empty one", async () => {
       repos: null,
       secrets: new Map(),
       sandbox: "auto",
+      network: { kind: "limited", deny: [], allow: [] },
       limits: { memory: 4 * 2 ** 30, disk: 20 * 2 ** 30, processes: 1024 },
       pluginCacheDir: null,
       providerMirror: null,

@@ -26,6 +26,7 @@ const OUTAGE_REMEDY = "Check that workers can reach GitHub, then comment `/plan`
 
 export interface ModuleProxy {
   url: string;
+  port: number;
   rewrites: Rewrite[];
   /** To redact. */
   secrets: string[];
@@ -159,6 +160,7 @@ export async function startModuleProxy(access: ModuleAccess, retryMs = GITHUB_RE
 
   return {
     url,
+    port: Number(new URL(url).port),
     rewrites: URL.canParse(origin) ? gitHubRewrites(origin, url, { https: listed.length > 0 }) : [],
     secrets: listed.length > 0 ? [access.token, credential, secret] : [],
     outage: () => outage,

@@ -40,6 +40,7 @@ export interface SshRelayOptions {
 }
 
 export interface SshRelay {
+  port: number;
   rewrites: Rewrite[];
   /** To redact. */
   secrets: string[];
@@ -178,6 +179,7 @@ export async function startSshRelay(options: SshRelayOptions): Promise<SshRelay>
   const relay = `git://${await listenOnLoopback(server)}/${secret}`;
 
   return {
+    port: Number(new URL(relay).port),
     rewrites: options.sources.flatMap((source) => {
       const { urls, scp } = sshSpellings(source);
       const start = `${relay}/${accounts.indexOf(accountOf(source))}`;

@@ -1,5 +1,6 @@
 import { Agent as HttpAgent, type IncomingMessage, request as httpRequest } from "node:http";
 import { Agent as HttpsAgent, request as httpsRequest } from "node:https";
+import type { LookupFunction } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { TLSSocket } from "node:tls";
 import { proxyAgentFor } from "../../src/config/network/proxy-agents.ts";
@@ -16,6 +17,8 @@ interface RequestOptions {
   signal: AbortSignal;
   /** Ignores `HTTPS_PROXY` and `HTTP_PROXY`. */
   direct?: boolean;
+  /** For a request that takes no proxy. It then gets a connection of its own. */
+  lookup?: LookupFunction | undefined;
   /** `onTimeout` is called when the other side has sent nothing for `ms`. It should abort `signal`. */
   idle?: { ms: number; onTimeout: () => void };
 }
@@ -24,13 +27,19 @@ interface RequestOptions {
  * One request, with no redirect followed. Not `fetch`, which takes several times the CPU, and would unzip a file that
  * its server labels `Content-Encoding: gzip` and so change its checksum.
  */
-export function send(url: URL, { headers, json, put, signal, direct, idle }: RequestOptions): Promise<IncomingMessage> {
+export function send(
+  url: URL,
+  { headers, json, put, signal, direct, lookup, idle }: RequestOptions,
+): Promise<IncomingMessage> {
   const isSecure = url.protocol === "https:";
   return new Promise((resolve, reject) => {
+    const proxied = direct ? undefined : proxyAgentFor(url, process.env, signal);
+    const way =
+      proxied || !lookup ? { agent: proxied ?? DIRECT[isSecure ? "https" : "http"] } : { agent: false, lookup };
     const request = (isSecure ? httpsRequest : httpRequest)(url, {
       method: put ? "PUT" : json ? "POST" : "GET",
       headers: { ...(json && { "content-type": "application/json" }), ...headers },
-      agent: (direct ? undefined : proxyAgentFor(url, process.env, signal)) ?? DIRECT[isSecure ? "https" : "http"],
+      ...way,
       timeout: idle?.ms,
       signal,
     });

@@ -11,11 +11,19 @@ import { request as requestSecurely } from "node:https";
 import { isIP } from "node:net";
 import type { Duplex } from "node:stream";
 import { pipeline } from "node:stream/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import { LRUCache } from "lru-cache";
 import type { Proxy } from "../../src/config/network/proxy.ts";
+import { checkDestination, portOf } from "./limit/destination.ts";
+import { addressesOf } from "./limit/network-limit.ts";
+import type { Rule } from "./limit/rules.ts";
 import { isSame, listenOnLoopback } from "./loopback.ts";
 
 const MAX_CONNECTIONS = 4096;
 const CHALLENGE = 'Basic realm="planlock"';
+/** Behind a proxy, outside names often get no answer at all. */
+const LOOKUP_MS = 2000;
+const REMEMBER_NAME_MS = 30_000;
 
 export interface ProxyRelay {
   /** A proxy's address, whose password is of no use off this machine. */
@@ -25,8 +33,24 @@ export interface ProxyRelay {
 
 const ignore = (): void => {};
 
-/** Lets runs use a proxy without ever holding its password, which a pull request's code could read. It sees no TLS. */
-export async function startProxyRelay({ origin, authorization = "" }: Proxy): Promise<ProxyRelay> {
+/** The request's target in one spelling, so that the proxy cannot read another host in it than was checked. */
+function targetOf({ method, url: given = "" }: IncomingMessage): { url: URL; path: string } | undefined {
+  const isTunnel = method === "CONNECT";
+  const [, start = "", rest = ""] =
+    /^(https?:\/\/[\w.:[\]-]+)([/?].*)?$/i.exec(isTunnel ? `https://${given}` : given) ?? [];
+  const url = URL.parse(start);
+  if (url === null) return undefined;
+  return { url, path: isTunnel ? `${url.hostname}:${portOf(url)}` : url.origin + rest };
+}
+
+/**
+ * Lets runs use a proxy without ever holding its password, which a pull request's code could read, and without getting
+ * round the network limit's `rules`. It sees no TLS.
+ */
+export async function startProxyRelay(
+  { origin, authorization }: Pick<Proxy, "origin" | "authorization">,
+  rules: () => readonly Rule[] = () => [],
+): Promise<ProxyRelay> {
   const login = `planlock:${randomBytes(24).toString("hex")}`;
   const expected = `Basic ${Buffer.from(login).toString("base64")}`;
   const isLetIn = ({ headers }: IncomingMessage): boolean => isSame(headers["proxy-authorization"] ?? "", expected);
@@ -35,16 +59,38 @@ export async function startProxyRelay({ origin, authorization = "" }: Proxy): Pr
   // Node would take the name to verify from the `Host` header, which is the destination's.
   const servername = isIP(url.hostname.replace(/^\[|\]$/g, "")) === 0 ? url.hostname : "";
 
-  function forward({ method, url: path, headers }: IncomingMessage): ClientRequest {
-    const signedIn = { ...headers, "proxy-authorization": authorization };
+  const names = new LRUCache<string, string[]>({
+    max: 1000,
+    ttl: REMEMBER_NAME_MS,
+    ignoreFetchAbort: true,
+    fetchMethod: (name) => addressesOf(name).catch(() => []),
+  });
+  const resolve = async (name: string): Promise<string[]> =>
+    (await Promise.race([names.fetch(name), sleep(LOOKUP_MS, undefined, { ref: false })])) ?? [];
+
+  /** What to ask the proxy for, or the status to refuse with. */
+  async function admit(request: IncomingMessage): Promise<string | number> {
+    if (!isLetIn(request)) return 407;
+    const target = targetOf(request);
+    if (target === undefined) return 400;
+    return rules().length > 0 && (await checkDestination(rules(), target.url, resolve)) === "denied"
+      ? 403
+      : target.path;
+  }
+
+  function forward({ method, headers }: IncomingMessage, path: string): ClientRequest {
+    const { "proxy-authorization": _, ...others } = headers;
+    const signedIn = { ...others, ...(authorization && { "proxy-authorization": authorization }) };
     return send(url, { method, path, servername, headers: signedIn, agent: false }).on("error", ignore);
   }
 
   async function relayRequest(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    if (!isLetIn(request)) return void response.writeHead(407, { "proxy-authenticate": CHALLENGE }).end();
+    const path = await admit(request);
+    if (typeof path === "number") return void response.writeHead(path, { "proxy-authenticate": CHALLENGE }).end();
     // A proxy answers `TRACE` with the request's own headers.
     if (request.method === "TRACE") return void response.writeHead(405).end();
-    const onward = forward(request);
+    if (response.destroyed) return;
+    const onward = forward(request, path);
     response.once("close", () => onward.destroy());
     const [answer]: IncomingMessage[] = await once(request.pipe(onward), "response");
     if (answer?.statusCode === undefined) throw new Error("The proxy gave no answer.");
@@ -54,8 +100,10 @@ export async function startProxyRelay({ origin, authorization = "" }: Proxy): Pr
   }
 
   async function relayTunnel(request: IncomingMessage, client: Duplex, early: Buffer): Promise<void> {
-    if (!isLetIn(request)) return refuse(client, 407);
-    const onward = forward(request);
+    const path = await admit(request);
+    if (typeof path === "number") return refuse(client, path);
+    if (client.destroyed) return;
+    const onward = forward(request, path);
     client.once("close", () => onward.destroy());
     const [{ statusCode }, tunnel, first] = await once(onward.end(), "connect");
     if (statusCode !== 200) {

@@ -3,7 +3,10 @@ import { authorityBundle } from "../../src/config/network/authorities.ts";
 import { directHosts, proxyOf, proxyVariables, type Scheme, SCHEMES } from "../../src/config/network/proxy.ts";
 import { writeAuthorities } from "../engines/tools-directory.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";
-import { type ProxyRelay, startProxyRelay } from "./proxy-relay.ts";
+import { portOf } from "./limit/destination.ts";
+import type { HostAndPort, NetworkLimit } from "./limit/network-limit.ts";
+import { protectDatabase } from "./limit/services.ts";
+import { RelayProcess } from "./relay-process.ts";
 
 /** Go and OpenSSL, git, curl, the AWS tools, Python's requests, and Node. */
 const AUTHORITY_VARIABLES = [
@@ -15,28 +18,37 @@ const AUTHORITY_VARIABLES = [
   "NODE_EXTRA_CA_CERTS",
 ];
 
-/** The worker's proxy and private certificate authority, as the tools in its runs get them. */
+/** The worker's network limit, proxy and private certificate authority, as the tools in its runs get them. */
 export class RunNetwork {
-  readonly #addresses: Partial<Record<Scheme, string>> = {};
-  readonly #relays: ProxyRelay[] = [];
+  /** Undefined under `network: host` and `sandbox: none`. */
+  readonly limit: NetworkLimit | undefined;
+  /** A proxy's own address, or the relay that stands before it. */
+  readonly #proxies = new Map<Scheme, string | RelayProcess>();
   readonly #direct: string[];
   readonly #authorities: string | undefined;
+  readonly #serverUrl: string;
 
-  private constructor(environment: Environment) {
+  constructor(environment: Environment, limit: NetworkLimit | undefined, serverUrl: string) {
+    this.limit = limit;
+    this.#serverUrl = serverUrl;
     this.#direct = directHosts(environment);
     this.#authorities = authorityBundle(environment);
-  }
-
-  static async open(environment: Environment): Promise<RunNetwork> {
-    const network = new RunNetwork(environment);
+    const relays = new Map<string, RelayProcess>();
     for (const scheme of SCHEMES) {
       const proxy = proxyOf(environment, scheme);
       if (proxy === undefined) continue;
-      const relay = proxy.authorization === undefined ? undefined : await startProxyRelay(proxy);
-      if (relay !== undefined) network.#relays.push(relay);
-      network.#addresses[scheme] = relay?.href ?? proxy.origin;
+      // The proxy would connect a run to what the limit denies.
+      const url = new URL(proxy.origin);
+      limit?.protect({ host: url.hostname, port: portOf(url) });
+      const needsRelay = limit !== undefined || proxy.authorization !== undefined;
+      if (needsRelay && !relays.has(proxy.href)) relays.set(proxy.href, new RelayProcess(proxy, environment, limit));
+      this.#proxies.set(scheme, relays.get(proxy.href) ?? proxy.origin);
     }
-    return network;
+  }
+
+  /** A worker has no `DATABASE_URL`, so each claim says where the database is. */
+  protectDatabase(database: HostAndPort): void {
+    if (this.limit !== undefined) protectDatabase(this.limit, database, this.#serverUrl);
   }
 
   /**
@@ -44,7 +56,7 @@ export class RunNetwork {
    * to the worker's.
    */
   async variables(paths: RunPaths, own: Environment): Promise<Record<string, string>> {
-    const proxy = this.#proxyVariables(own);
+    const proxy = await this.#proxyVariables(paths, own);
     // Most of these outrank `SSL_CERT_FILE`, and would hide the authority that the stack names there.
     if (this.#authorities === undefined || own.SSL_CERT_FILE !== undefined) return proxy;
     const file = await writeAuthorities(paths, this.#authorities);
@@ -56,16 +68,22 @@ export class RunNetwork {
    * The module proxy is exempt by `NO_PROXY`, and not by git's `http.URL.proxy`, which would also hold for GitHub when
    * the module proxy redirects there.
    */
-  #proxyVariables(own: Environment): Record<string, string> {
+  async #proxyVariables(paths: RunPaths, own: Environment): Promise<Record<string, string>> {
     const direct = [...new Set([...directHosts(own), ...this.#direct])];
-    if (!Object.keys(own).some((name) => /^(https?|all)_proxy$/i.test(name)))
-      return direct.includes("*") ? {} : proxyVariables(this.#addresses, direct);
+    if (!Object.keys(own).some((name) => /^(https?|all)_proxy$/i.test(name))) {
+      if (direct.includes("*")) return {};
+      const addresses: Partial<Record<Scheme, string>> = {};
+      for (const [scheme, way] of this.#proxies)
+        addresses[scheme] = typeof way === "string" ? way : await way.serve(paths);
+      return proxyVariables(addresses, direct);
+    }
     const listed = given(own, "no_proxy") ?? given(own, "NO_PROXY");
     const exempt = listed === "*" ? listed : [listed ?? [], "127.0.0.1"].flat().join(",");
     return { no_proxy: exempt, NO_PROXY: exempt };
   }
 
   close(): void {
-    for (const relay of this.#relays) relay.close();
+    for (const way of this.#proxies.values()) if (way instanceof RelayProcess) way.close();
+    this.limit?.close();
   }
 }

@@ -1,4 +1,5 @@
 import type { IncomingMessage } from "node:http";
+import type { LookupFunction } from "node:net";
 import { ExplainedFault, faultName } from "../faults.ts";
 import { BodyTooLarge, limited, send } from "./http.ts";
 
@@ -27,6 +28,8 @@ export interface TransferOptions {
   deadlineMs?: number;
   /** Where a redirect leads. It throws an `ExplainedFault` for an address that must not be asked. Null follows none. */
   follow: ((location: string, from: URL) => URL) | null;
+  /** Asked before each request. It throws as `follow` does, or gives the addresses to connect to. */
+  check?: ((url: URL) => Promise<LookupFunction>) | undefined;
   /** The error to throw. `url` is the address that was asked last. */
   explain: (failure: TransferFailure, url: URL) => Error;
 }
@@ -48,7 +51,18 @@ function failureOf(
  */
 export async function transfer<T>(
   start: URL,
-  { json, headers, credentials, maxBytes, maxRedirects, silenceMs, deadlineMs, follow, explain }: TransferOptions,
+  {
+    json,
+    headers,
+    credentials,
+    maxBytes,
+    maxRedirects,
+    silenceMs,
+    deadlineMs,
+    follow,
+    check,
+    explain,
+  }: TransferOptions,
   signal: AbortSignal,
   read: (body: AsyncIterable<Buffer>, url: URL) => Promise<T>,
 ): Promise<T> {
@@ -61,7 +75,8 @@ export async function transfer<T>(
   try {
     for (let redirects = 0; redirects <= maxRedirects && failure === undefined; redirects += 1) {
       const own = url.origin === start.origin ? credentials : {};
-      const response = await send(url, { ...request, headers: { ...HEADERS, ...headers, ...own } });
+      const lookup = await check?.(url);
+      const response = await send(url, { ...request, lookup, headers: { ...HEADERS, ...headers, ...own } });
       try {
         const { location } = response.headers;
         if (follow !== null && location !== undefined && REDIRECTS.has(response.statusCode ?? 0)) {

@@ -3,6 +3,7 @@ import type { Package, Settings } from "../../src/domain/stacks/stack.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
 import { errorCode, faultName } from "../faults.ts";
+import type { NetworkLimit } from "../network/limit/network-limit.ts";
 import type { RunLog } from "../run-log.ts";
 import { PackageCache } from "./cache.ts";
 import { listContents } from "./contents.ts";
@@ -19,8 +20,10 @@ export class Packages {
   readonly #cache: PackageCache;
   readonly #hosts: AllowedHosts;
   readonly #limits: PackageLimits;
+  readonly #network: NetworkLimit | undefined;
 
-  constructor(dataDir: string, hosts: AllowedHosts, limits: PackageLimits = PACKAGE_LIMITS) {
+  constructor(dataDir: string, hosts: AllowedHosts, limits: PackageLimits = PACKAGE_LIMITS, network?: NetworkLimit) {
+    this.#network = network;
     this.#cache = new PackageCache(dataDir, limits);
     this.#hosts = hosts;
     this.#limits = limits;
@@ -70,7 +73,7 @@ export class Packages {
   }
 
   async #download(url: URL, sha256: string, signal: AbortSignal): Promise<Buffer> {
-    const archive = await download(url, this.#hosts, this.#limits, signal);
+    const archive = await download(url, this.#hosts, this.#limits, this.#network, signal);
     const found = hash("sha256", archive);
     if (found === sha256) return archive;
     throw new PackageRefused(

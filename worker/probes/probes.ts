@@ -1,5 +1,6 @@
 import type { Probe, ProbeResult } from "../../src/domain/rollouts/rollout.ts";
 import type { LiveOutputs } from "../drivers/state/outputs.ts";
+import type { NetworkLimit } from "../network/limit/network-limit.ts";
 import type { RunLog } from "../run-log.ts";
 import { pause } from "../waiting.ts";
 import { addressOf } from "./address.ts";
@@ -9,6 +10,7 @@ export interface Probing {
   outputs: LiveOutputs;
   /** The operator's `probe_hosts`. */
   hosts: readonly string[];
+  limit: NetworkLimit | undefined;
   log: RunLog;
 }
 
@@ -21,7 +23,7 @@ function describe(answer: Answer, wanted: number): string {
 /** Throws when `signal` aborts: an attempt that was cut short says nothing of the stack's health. */
 export async function runProbe(
   probe: Probe,
-  { outputs, hosts, log }: Probing,
+  { outputs, hosts, limit, log }: Probing,
   signal: AbortSignal,
 ): Promise<ProbeResult> {
   const { url } = probe;
@@ -32,7 +34,7 @@ export async function runProbe(
   }
   for (let attempts = 1; ; attempts += 1) {
     signal.throwIfAborted();
-    const answer = await request(address.url, probe.timeoutMs, signal);
+    const answer = await request(address.url, probe.timeoutMs, signal, undefined, await limit?.rules());
     signal.throwIfAborted();
     const passed = answer.kind === "status" && answer.status === probe.status;
     const seen = describe(answer, probe.status);

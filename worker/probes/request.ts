@@ -2,8 +2,10 @@ import type { LookupAddress } from "node:dns";
 import { lookup } from "node:dns/promises";
 import { get as getPlainly } from "node:http";
 import { get as getSecurely } from "node:https";
-import { BlockList, isIP, type LookupFunction } from "node:net";
+import { BlockList, isIP } from "node:net";
 import { errorCode } from "../faults.ts";
+import { lookupAmong, portOf } from "../network/limit/destination.ts";
+import { isDenied, type Rule } from "../network/limit/rules.ts";
 import { pause } from "../waiting.ts";
 
 export type Resolver = (hostname: string) => Promise<LookupAddress[]>;
@@ -27,6 +29,11 @@ const OFF_LIMITS: Answer = {
   seen: "its host leads to a link-local or loopback address: correct its DNS record, or probe another host",
 };
 
+const DENIED: Answer = {
+  kind: "refused",
+  seen: "the network limit denies its address: probe another host, or ask an operator to add it to `network.allow`",
+};
+
 const FAILURES: Readonly<Record<string, string>> = {
   ECONNREFUSED: "connection refused",
   ECONNRESET: "connection closed without an answer",
@@ -47,15 +54,13 @@ function isOffLimits(host: string, address: string): boolean {
   return isLinkLocal(address) || (isThisMachine(address) && !saysSo);
 }
 
-async function ask(url: URL, resolver: Resolver, signal: AbortSignal): Promise<Answer> {
+async function ask(url: URL, resolver: Resolver, rules: readonly Rule[], signal: AbortSignal): Promise<Answer> {
   const host = url.hostname.replace(/^\[|\]$/g, "");
   const found = isIP(host) === 0 ? await resolver(host) : [{ address: host, family: isIP(host) }];
-  const [first] = found;
-  if (first === undefined || found.some(({ address }) => isOffLimits(host, address))) return OFF_LIMITS;
+  if (found.length === 0 || found.some(({ address }) => isOffLimits(host, address))) return OFF_LIMITS;
+  if (found.some(({ address }) => isDenied(rules, address, portOf(url)))) return DENIED;
   signal.throwIfAborted();
-  // A second look-up could give other addresses than those just checked.
-  const checked: LookupFunction = (_name, { all }, connect) =>
-    setImmediate(() => (all === true ? connect(null, found) : connect(null, first.address, first.family)));
+  const checked = lookupAmong(found.map(({ address }) => address));
   const get = url.protocol === "https:" ? getSecurely : getPlainly;
   const headers = { "user-agent": "planlock", accept: "*/*" };
   return new Promise((resolve, reject) => {
@@ -71,6 +76,7 @@ export async function request(
   timeoutMs: number,
   signal: AbortSignal,
   resolver: Resolver = (hostname) => lookup(hostname, { all: true }),
+  rules: readonly Rule[] = [],
 ): Promise<Answer> {
   const ended = new AbortController();
   const wanted = AbortSignal.any([signal, ended.signal]);
@@ -78,5 +84,5 @@ export async function request(
     kind: "none",
     seen: `no answer in ${timeoutMs / 1000} s`,
   }));
-  return Promise.race([ask(url, resolver, wanted).catch(failure), silence]).finally(() => ended.abort());
+  return Promise.race([ask(url, resolver, rules, wanted).catch(failure), silence]).finally(() => ended.abort());
 }

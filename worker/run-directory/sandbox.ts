@@ -22,6 +22,11 @@ export interface Sharing {
 export interface Access {
   /** Only `plan` may write the plan file, so `show` describes the bytes that are stored. */
   writesPlan: boolean;
+  /**
+   * For reading the plan file. Under bubblewrap the command sees nothing that the run wrote, and can write only these
+   * directories. `bare` is the genuine binary, with no engine or wrapper, which gets no /proc and no network either.
+   */
+  reading?: { writable: readonly string[]; bare: boolean } | undefined;
   /** Only under bubblewrap. */
   sharing?: Sharing | undefined;
   /** Where the machine's role is fetched from, for a run that is granted it. They beat only the default list. */

@@ -85,6 +85,7 @@ export class Runner {
     const about = this.#services.server.about(asked.ticket);
     if (claim === undefined) this.#log.warn(about, "The run could not be claimed. The server will offer it again.");
     if (claim?.kind !== "granted") return;
+    if (claim.database !== undefined) this.#services.host.network?.protectDatabase(claim.database);
     const { job, heartbeatMs, receipt } = claim;
     const lease = { ...asked, receipt };
     const stackId = job.kind === "discover" ? undefined : job.stack.id;

@@ -6,17 +6,25 @@ import { isEmbeddedFile } from "../../src/config/environment/embedded-directory.
 import { type Checked, type Problem, refusal } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
 import { which } from "../../src/toolchain/which.ts";
+import { endProcessesOf } from "../engines/processes.ts";
+import type { NetworkLimit } from "../network/limit/network-limit.ts";
 import type { NamedPaths } from "../run-directory/named-paths.ts";
 import { RUN_NAME, type RunPaths, RUNS_ROOT, writableDirectories } from "../run-directory/run-paths.ts";
 import type { SandboxSession, Sandbox } from "../run-directory/sandbox.ts";
 import { leaseUid, madeInTmp, removeFromTmp, removeOrphansFromTmp } from "../run-directory/uids.ts";
 import { type HostPaths, withPrograms } from "./host-paths.ts";
 import { OWN_FILES_REMEDY, placeInTmp, TMP_OCCUPIED, writtenAmong } from "./shared-tmp.ts";
+import { UidFirewall } from "./uid-firewall.ts";
 
 /** With each one's bit in a capability set. */
-export const CAPABILITIES = { CHOWN: 0, DAC_OVERRIDE: 1, FOWNER: 3, KILL: 5, SETGID: 6, SETUID: 7 };
+const FOR_USERS = { CHOWN: 0, DAC_OVERRIDE: 1, FOWNER: 3, KILL: 5, SETGID: 6, SETUID: 7 };
+const FOR_NETWORK = { NET_ADMIN: 12 };
+export const CAPABILITIES = { ...FOR_USERS, ...FOR_NETWORK };
 
-export const USER_REMEDY = `For \`user\`, run the worker as root on Linux, with util-linux, a writable /run and the capabilities ${Object.keys(CAPABILITIES).join(", ")}.`;
+export const USER_REMEDY = `For \`user\`, run the worker as root on Linux, with util-linux, a writable /run and the capabilities ${Object.keys(FOR_USERS).join(", ")}.`;
+
+export const USER_NETWORK_REMEDY =
+  "For `user`, install the package nftables, and give the worker the capability NET_ADMIN: `cap_add` in Compose, or `securityContext.capabilities.add` in Kubernetes.";
 
 const DATA_ENTRIES = new Set(["outbox", "git", "redis", "tools", "packages", "downloads", "database"]);
 
@@ -34,14 +42,23 @@ async function accessOf(uid: number, paths: readonly string[]): Promise<Map<stri
 }
 
 /** Only permissions stand between a run's user and the machine's files. These problems name the worker's paths. */
-async function permissionProblems(uid: number, { binaries, shared, secret }: HostPaths): Promise<Problem[]> {
+async function permissionProblems(
+  uid: number,
+  { binaries, shared, secret }: HostPaths,
+  sockets: readonly string[] = [],
+): Promise<Problem[]> {
   const needed = [...new Set([...binaries(), ...shared])].filter((path) => existsSync(path));
-  const access = await accessOf(uid, [...needed, ...secret]);
+  const access = await accessOf(uid, [...needed, ...secret, ...sockets]);
   const may = (right: "r" | "w") => (path: string) => access.get(path)?.includes(right) === true;
   return [
     ...[...new Set(secret)].filter(may("r")).map((path) => ({
       summary: `Under the \`user\` sandbox, a pull request's code could read ${code(path)}.`,
       remedy: "Close it, or a directory above it, to other users: `chmod go-rwx`, or mount it with mode 0400.",
+    })),
+    ...sockets.filter(may("w")).map((path) => ({
+      summary: `Under the \`user\` sandbox, a pull request's code could connect to ${code(path)}.`,
+      remedy:
+        "Close it to other users: `unix_socket_permissions = 0770` in PostgreSQL, or `unixsocketperm 770` in Redis.",
     })),
     ...needed
       .filter((path) => !may("r")(path))
@@ -57,11 +74,22 @@ async function permissionProblems(uid: number, { binaries, shared, secret }: Hos
   ];
 }
 
+async function lacking(capabilities: Record<string, number>): Promise<string | undefined> {
+  const [, held = "0"] = /^CapEff:\s+(\w+)/m.exec(await readFile("/proc/self/status", "utf8")) ?? [];
+  const absent = Object.entries(capabilities).filter(([, bit]) => ((BigInt(`0x${held}`) >> BigInt(bit)) & 1n) === 0n);
+  return absent.length > 0 ? `The worker lacks ${absent.map(([name]) => name).join(", ")}.` : undefined;
+}
+
+async function firewallFor(limit: NetworkLimit, path: string): Promise<UidFirewall> {
+  const summary = await lacking(FOR_NETWORK);
+  if (summary !== undefined) throw new Error(summary);
+  return new UidFirewall(limit, path);
+}
+
 async function obstacle(path: string): Promise<string | undefined> {
   if (process.platform !== "linux" || process.getuid?.() !== 0) return "The worker is not root on Linux.";
-  const [, held = "0"] = /^CapEff:\s+(\w+)/m.exec(await readFile("/proc/self/status", "utf8")) ?? [];
-  const lacking = Object.entries(CAPABILITIES).filter(([, bit]) => ((BigInt(`0x${held}`) >> BigInt(bit)) & 1n) === 0n);
-  if (lacking.length > 0) return `The worker lacks ${lacking.map(([name]) => name).join(", ")}.`;
+  const summary = await lacking(FOR_USERS);
+  if (summary !== undefined) return summary;
   if (which("flock", path) === undefined) return "`flock` is not installed.";
   const protection = await readFile("/proc/sys/fs/protected_hardlinks", "utf8").catch(() => "");
   if (protection.trim() !== "0") return undefined;
@@ -98,7 +126,7 @@ async function collect(paths: RunPaths, uid: number, named: NamedPaths): Promise
 }
 
 /** Each run gets a uid that nothing else on the machine has. */
-export async function userSandbox(host: HostPaths): Promise<Checked<Sandbox>> {
+export async function userSandbox(host: HostPaths, limit: NetworkLimit | undefined): Promise<Checked<Sandbox>> {
   const summary = await obstacle(host.path);
   const setpriv = which("setpriv", host.path);
   if (summary !== undefined || setpriv === undefined) {
@@ -109,27 +137,37 @@ export async function userSandbox(host: HostPaths): Promise<Checked<Sandbox>> {
   const problems = await permissionProblems(trial.uid, host).finally(() => trial.release());
   if (problems.length > 0) return { ok: false, problems };
 
+  const firewall = limit && (await firewallFor(limit, host.path));
   const sandbox: Sandbox = {
     kind: "user",
     async open(paths, log, needs = []) {
       await removeOrphansFromTmp();
       const lease = await leaseUid();
       const { uid } = lease;
+      const rules = firewall?.guard(uid);
+      // Begun now, so that the first command need not wait. That one meets any failure again.
+      rules?.update().catch(() => {});
       const session: SandboxSession = {
         sandboxed: true,
-        async confine({ writesPlan }) {
+        async confine({ writesPlan, granted }) {
+          await rules?.update(granted);
           await lchown(paths.plan, writesPlan ? uid : 0, uid);
           await chmod(paths.plan, 0o640);
           return { kind: "user", uid, setpriv };
         },
         collect: (named) => collect(paths, uid, named),
         tidy: () => removeFromTmp(uid),
-        release: () => lease.release(),
+        async release() {
+          await rules?.stop();
+          // A process that cannot be ended keeps its limit.
+          if (rules !== undefined && endProcessesOf(uid)) await rules.remove();
+          await lease.release();
+        },
       };
       let opened = false;
       try {
         // Again at each run, since a secret's file is replaced when it rotates.
-        const found = await permissionProblems(uid, withPrograms(host, needs));
+        const found = await permissionProblems(uid, withPrograms(host, needs), [...(limit?.sockets ?? [])]);
         for (const problem of found) log.write(`${problem.summary} ${problem.remedy}`);
         if (found.length > 0) {
           const summary = "The permissions of the worker's files do not let it run this stack safely.";
@@ -143,7 +181,7 @@ export async function userSandbox(host: HostPaths): Promise<Checked<Sandbox>> {
         opened = true;
         return { ok: true, value: session };
       } finally {
-        if (!opened) await lease.release();
+        if (!opened) await session.release();
       }
     },
   };

@@ -41,11 +41,15 @@ export const allowPrivateModules: Step<WorkerContext, { fetching: Fetching }> = 
     const proxy = await startModuleProxy(run.modules ?? { gitUrl: run.remote.cloneUrl, repositories: [], token: "" });
     let relay: SshRelay | undefined;
     let result;
+    const limit = services.host.network?.limit;
+    const withdrawals = [limit?.admit(proxy.port)];
     try {
       relay = await openSshRelay(context);
+      if (relay !== undefined) withdrawals.push(limit?.admit(relay.port));
       run.redactor.add(...proxy.secrets, ...(relay?.secrets ?? []));
       result = await fetch(moduleGitEnvironment([...proxy.rewrites, ...(relay?.rewrites ?? [])]));
     } finally {
+      for (const withdraw of withdrawals) withdraw?.();
       await Promise.all([proxy.close(), relay?.close()]);
     }
     if (!result.ok) {

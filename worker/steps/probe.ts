@@ -25,7 +25,8 @@ export const probe: Step<Context & Live, { ending: Ending }> = async (state) => 
   for (const [name, { json, sensitive }] of Object.entries(live)) {
     if (needed.includes(name)) outputs[name] = { json, sensitive: sensitive || run.redactor.redact(json) !== json };
   }
-  const probing = { outputs, hosts: services.host.operator.probeHosts, log: run.log };
+  const { operator, network } = services.host;
+  const probing = { outputs, hosts: operator.probeHosts, limit: network?.limit, log: run.log };
   const results = await Promise.all(stack.rules.probes.map((one) => runProbe(one, probing, run.signal)));
   return give({ ending: { outcome: { kind: "probed", results } } });
 };

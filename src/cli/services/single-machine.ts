@@ -16,6 +16,7 @@ import { connectRedis } from "../../protocol/queue/connection.ts";
 import { startServer } from "../../server/server.ts";
 import { whereToGetSettings } from "../../server/setup/saved-settings.ts";
 import { ensureTools } from "../../toolchain/ensure-tools.ts";
+import { installNetworkPrograms } from "../../toolchain/network-programs.ts";
 import { startPrivateRedis } from "../../toolchain/private-redis.ts";
 import { refuse } from "../shared/output.ts";
 import { exitSoon } from "../shared/signals.ts";
@@ -46,6 +47,10 @@ async function installTools({ operator, log }: Machine, withRedis: boolean): Pro
     // Without it, the worker picks another sandbox or says what to do.
     const withSandbox = await ensureTools(["bwrap"], say);
     if (withSandbox.ok) process.env.PATH = withSandbox.value.path;
+  }
+  if (process.platform === "linux" && operator.sandbox !== "none" && operator.network.kind === "limited") {
+    const names = operator.sandbox === "user" ? (["nft"] as const) : (["nft", "slirp4netns"] as const);
+    process.env.PATH = await installNetworkPrograms(names, process.env.PATH, say);
   }
   return [];
 }

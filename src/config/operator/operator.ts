@@ -16,6 +16,7 @@ import { binaryKeys } from "./binary-keys.ts";
 import { hostList } from "./hosts.ts";
 import { DEFAULT_RUN_LIMITS, limits } from "./limits.ts";
 import { identities } from "./identities.ts";
+import { DEFAULT_NETWORK, network } from "./network.ts";
 import { DEFAULT_RETENTION, retention } from "./retention.ts";
 import { SECRET_NAME } from "./secret-fields.ts";
 import { secretRef, type SecretRef } from "./secret-refs.ts";
@@ -87,6 +88,7 @@ const OperatorFile = z
       .enum(["auto", "bubblewrap", "user", "none"], "Set it to `auto`, `bubblewrap`, `user` or `none`.")
       .optional(),
     limits: limits.optional(),
+    network: network.optional(),
     plugin_cache_dir: absolutePath("/var/cache/planlock/providers").optional(),
     provider_mirror: providerMirror.optional(),
     storage: storage.optional(),
@@ -126,6 +128,7 @@ const OperatorSettings = OperatorFile.transform(({ ssh = [], ...file }) => {
     sandbox: file.sandbox ?? "auto",
     /** For each run. Null is the operator's `none`. */
     limits: file.limits === undefined ? DEFAULT_RUN_LIMITS : file.limits,
+    network: file.network ?? DEFAULT_NETWORK,
     pluginCacheDir: file.plugin_cache_dir ?? null,
     /** When set, it is the only source of providers. */
     providerMirror: file.provider_mirror ?? null,

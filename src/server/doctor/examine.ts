@@ -5,7 +5,7 @@ import { checkDatabase } from "./database.ts";
 import { failures, reasonOf, unchecked, type Finding } from "./finding.ts";
 import { checkGitHub } from "./github.ts";
 import { checkIdentities } from "./identities.ts";
-import { checkBinaries, checkSandbox, type InspectMachine } from "./machines.ts";
+import { checkBinaries, checkNetworkLimit, checkSandbox, type InspectMachine } from "./machines.ts";
 import { checkRedis, reachRedis } from "./redis.ts";
 import type { Report } from "./report.ts";
 import { checkServer } from "./server.ts";
@@ -72,7 +72,7 @@ export async function examine(
     ["storage", await checkStorage(setup, workers)],
     ["workers", pools],
     ["binaries", checkBinaries(machine, workers, repositories.needs)],
-    ["sandbox", checkSandbox(machine, workers)],
+    ["sandbox", [...checkSandbox(machine, workers), ...checkNetworkLimit(setup.operator)]],
     ...ifAny,
   ];
 }

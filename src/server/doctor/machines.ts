@@ -109,6 +109,13 @@ function judgeSandbox(kind: string, place: string): Finding {
   );
 }
 
+export function checkNetworkLimit({ network, sandbox }: OperatorSettings): Finding[] {
+  if (network.kind !== "host" || sandbox === "none") return [];
+  const summary =
+    "Runs have no network limit, so any pull request can reach the worker's cloud role, Redis and the database.";
+  return [warning(summary, "Take `network: host` out of the operator's file. See docs/guides/network.md.")];
+}
+
 export function checkSandbox(machine: Machine | undefined, workers: readonly WorkerRecord[]): Finding[] {
   const byKind = groupBy(workers, ({ sandbox }) => sandbox);
   const findings = [...byKind].map(([kind, its]) => judgeSandbox(kind, `on ${workersNamed(its)}`));

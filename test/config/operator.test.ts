@@ -28,6 +28,8 @@ it("needs no file, and takes an empty one", async () => {
       binaries: [],
       ssh: [],
       binaryMirrors: {},
+      binaryKeys: {},
+      identities: new Map(),
       discovery: { timeoutMs: 120_000, memoryBytes: 2 ** 30 },
       engines: { allow: [], patienceMs: 60_000 },
       packageHosts: [],

@@ -13,6 +13,7 @@ import { RUN_NAME, type RunPaths, RUNS_ROOT, writableDirectories } from "../run-
 import type { SandboxSession, Sandbox } from "../run-directory/sandbox.ts";
 import { leaseUid, madeInTmp, removeFromTmp, removeOrphansFromTmp } from "../run-directory/uids.ts";
 import { type HostPaths, withPrograms } from "./host-paths.ts";
+import { removePrivateLeftovers } from "./private-leftovers.ts";
 import { OWN_FILES_REMEDY, placeInTmp, TMP_OCCUPIED, writtenAmong } from "./shared-tmp.ts";
 import { UidFirewall } from "./uid-firewall.ts";
 
@@ -174,6 +175,7 @@ export async function userSandbox(host: HostPaths, limit: NetworkLimit | undefin
           const remedy = "Ask an operator to read the run log, then comment `/plan`.";
           return refusal(summary, remedy);
         }
+        await removePrivateLeftovers(uid);
         await execa("chown", ["-hRP", `${uid}:${uid}`, ...writableDirectories(paths), paths.slashTmp]);
         if (!(await placeInTmp(paths.slashTmp, RUNS_ROOT))) return { ok: false, problems: [TMP_OCCUPIED] };
         await chown(paths.root, 0, uid);

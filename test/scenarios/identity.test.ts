@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { execa } from "execa";
 import { createLocalJWKSet, decodeJwt, jwtVerify } from "jose";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, expect, onTestFinished, test } from "vitest";
 import { stringify } from "yaml";
 import {
   answer,
@@ -23,6 +23,8 @@ import {
   value,
 } from "../support/scenario.ts";
 import { freePort } from "../support/installation.mjs";
+import { scratch } from "../toolchain/scratch.ts";
+import { publicPath } from "../worker/support/sandboxes.ts";
 import { startVault } from "../worker/secrets/vault-server.ts";
 
 const VAULT_PORT = await freePort();
@@ -38,14 +40,10 @@ const identities = {
     aws: { plan_role: "arn:aws:iam::111111111111:role/plan", apply_role: "arn:aws:iam::111111111111:role/apply" },
   },
   vault: { repos, vault: { address: `http://127.0.0.1:${VAULT_PORT}`, plan_role: "reader", apply_role: "writer" } },
-  pod: { repos, stacks: ["pod"], phases: ["apply"], token_ttl: "3s", machine: "irsa" },
+  pod: { repos, stacks: ["pod"], phases: ["apply"], pools: "pods", token_ttl: "3s", machine: "irsa" },
 };
-const it = useInstallation({ misbehaves: false, workers: 0, operator: { identities } });
+const it = useInstallation({ misbehaves: false, operator: { identities } });
 
-beforeAll(async () => {
-  await writeFile(join(POD, "token"), "first-token-of-the-pod");
-  await it.addWorker({ AWS_ROLE_ARN: POD_ROLE, AWS_WEB_IDENTITY_TOKEN_FILE: join(POD, "token") });
-});
 afterAll(() => rm(POD, { recursive: true }));
 
 /** A stack's code that waits, and meanwhile tells the test what it sees: `ask` gives the output of a command. */
@@ -249,10 +247,15 @@ test("a stack gets only what the default branch names and the operator grants", 
   expect(text).toContain("The change to `identity` for `live/old` takes effect after the merge.");
 });
 
-test("the pod's own role reaches only the granted phase, and follows the platform's renewals", async () => {
-  const repo = await newRepository(it, { "planlock.yml": "identity: pod\n" });
+test("under the `user` sandbox, the pod's own role reaches only the granted phase, and follows its renewals", async () => {
+  await writeFile(join(POD, "token"), "first-token-of-the-pod");
+  await writeFile(join(POD, "operator.yml"), "sandbox: user\n");
+  const PATH = await publicPath(await scratch());
+  const pod = { AWS_ROLE_ARN: POD_ROLE, AWS_WEB_IDENTITY_TOKEN_FILE: join(POD, "token") };
+  await it.addWorker({ ...pod, PLANLOCK_CONFIG: join(POD, "operator.yml"), PATH }, ["--pool", "pods"]);
+  const repo = await newRepository(it, { "planlock.yml": "identity: pod\npool: pods\n" });
   const visits = await startVisits();
-  const pull = await repo.open(repo.stack("pod", visits.atPlan, visits.atApply));
+  const pull = await repo.open({ ...repo.stack("pod", visits.atApply), "pod/terragrunt.hcl": `terraform {\n${visits.hook("plan")}}\n` });
   const planning = await visits.next();
   expect(await planning.ask(`env | grep -c ^AWS_; cat ${POD}/token`)).toBe("0");
   planning.leave();
@@ -265,4 +268,5 @@ test("the pod's own role reaches only the granted phase, and follows the platfor
   await until("the run has the new token", async () => (await sees()).endsWith("second-token-of-the-pod"));
   applying.leave();
   expect(await answer(pull, asked)).toContain("**Applied 1 stack**");
+  expect(await repo.audit()).toContainEqual(expect.objectContaining({ kind: "identity-issued", detail: "pod" }));
 });

@@ -18,7 +18,7 @@ export function mayHaveTokens(run: Run, phase: "plan" | "apply", now: number): b
   return run.identityIssued === true || !(run.cancelled || isTooLateToStart(run, now));
 }
 
-/** Comes before an apply's first token is signed, so that none exists without an entry in the audit log. */
+/** Comes before an apply's first token leaves the server, so that none is used without an entry in the audit log. */
 export function issueApplyIdentity(
   records: Records,
   { runId, lease }: Claimant,

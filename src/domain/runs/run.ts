@@ -70,7 +70,7 @@ export const Run = z.object({
   claimedAt: z.number().optional(),
   /** When an apply was let start. */
   startedAt: z.number().optional(),
-  /** The apply has had a token of its own phase, and the audit log says so. */
+  /** The apply has had the identity of its own phase, and the audit log says so. */
   identityIssued: z.literal(true).optional(),
 });
 export type Run = z.infer<typeof Run>;

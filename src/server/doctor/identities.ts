@@ -1,7 +1,9 @@
 import { z } from "zod";
 import { given } from "../../config/environment/environment.ts";
 import { matchesRepository } from "../../config/operator/allowlist.ts";
+import { coversStack } from "../../config/operator/grants.ts";
 import { CLOUDS, hasTokens, type Identity } from "../../config/operator/identities.ts";
+import { splitTarget } from "../../config/repository/stack-ids.ts";
 import { code, some } from "../../domain/text/text.ts";
 import { DISCOVERY_PATH, issuerAt, issuerOf, JWKS_PATH } from "../identity/issuer.ts";
 import { stackPatterns } from "../identity/subject-patterns.ts";
@@ -74,6 +76,17 @@ function mayShareRepository({ repos: one }: Identity, { repos: other }: Identity
   return one.some((named) => covers(other, named)) || other.some((named) => covers(one, named));
 }
 
+/** By one stack that each of its patterns could mean. */
+function reachesInto(other: Identity, { stacks }: Identity): boolean {
+  const examples = stacks
+    .filter((pattern) => !pattern.startsWith("!"))
+    .map((pattern) => pattern.replace(/\{([^,{}]*),[^{}]*\}/g, "$1").replace(/\*+|\?/g, "x"));
+  return examples.some((example) => {
+    const parts = splitTarget(example);
+    return coversStack(other, parts === null ? { path: example } : { ...parts, target: { name: parts.target } });
+  });
+}
+
 /** AWS and Azure see only the subject and the audience, and neither names the identity or its pools. */
 function judgeSharing([name, identity]: Named, all: readonly Named[]): Finding[] {
   return (["aws", "azure"] as const).flatMap((cloud) => {
@@ -81,13 +94,13 @@ function judgeSharing([name, identity]: Named, all: readonly Named[]): Finding[]
     const isWider = cloud === "aws" && !stackPatterns(identity.stacks).isExact;
     const others = all.filter(([, other]) => {
       const isAlike = audience !== undefined && [other[cloud]?.audience, other.audience].includes(audience);
-      const keepsPools = JSON.stringify(other.pools) === JSON.stringify(identity.pools ?? other.pools);
-      return other !== identity && isAlike && mayShareRepository(identity, other) && (isWider || !keepsPools);
+      if (other === identity || !isAlike || !mayShareRepository(identity, other)) return false;
+      return isWider || reachesInto(other, identity);
     });
     if (others.length === 0) return [];
     return warning(
-      `The policies of ${code(name)} cannot state all of its \`stacks\` and \`pools\`, and tokens of ${some(others.map(([each]) => each))} have the same audience.`,
-      `Give it a ${code(`${cloud}.audience`)} of its own, so that no other identity's token passes for one of its.`,
+      `A token of ${some(others.map(([each]) => each))} may pass for one of ${code(name)}: it has the same audience, and may have a subject that its roles trust.`,
+      `Give ${code(name)} its own ${code(`${cloud}.audience`)}, or keep their \`stacks\` apart, each ending in \`/**\`.`,
     );
   });
 }

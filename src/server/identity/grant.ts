@@ -7,6 +7,8 @@ import type { Task } from "../../domain/runs/run.ts";
 import type { Stack } from "../../domain/stacks/stack.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code, some } from "../../domain/text/text.ts";
+import { stackInSubject } from "./subject.ts";
+import { patternsAdmit, stackPatterns } from "./subject-patterns.ts";
 
 export type StackTask = Exclude<Task, { kind: "discover" }>;
 
@@ -46,6 +48,35 @@ function obstacle(name: string, identity: Identity, { settings, rules }: Stack, 
   };
 }
 
+/**
+ * AWS and Azure see only a subject and an audience, and a policy cannot state a pool or every glob. So no token is
+ * signed that the policy of another identity would admit, unless the run could have had that identity too.
+ */
+function lookalike(
+  name: string,
+  own: Identity,
+  others: readonly Identity[],
+  stack: Stack,
+  phase: Phase,
+): Problem | undefined {
+  const audiences = [own.audience, ...CLOUDS.map((cloud) => own[cloud]?.audience)];
+  const inSubject = stackInSubject(stack.path, stack.target?.name ?? null);
+  const passesFor = (other: Identity, cloud: "aws" | "azure"): boolean => {
+    const theirs = other[cloud];
+    if (theirs === undefined || !audiences.includes(theirs.audience) || !other.phases.includes(phase)) return false;
+    if (theirs.roles[phase] === own[cloud]?.roles[phase]) return false;
+    if (!coversStack(other, stack)) return cloud === "aws" && patternsAdmit(stackPatterns(other.stacks), inSubject);
+    return other.pools !== undefined && other.pools[phase] !== stack.rules.pools[phase];
+  };
+  const cloud = (["aws", "azure"] as const).find((each) => others.some((other) => passesFor(other, each)));
+  return (
+    cloud && {
+      summary: `A token of the identity ${code(name)} would also pass for another, which the stack's ${phase} is not granted.`,
+      remedy: `Ask the operator to give each its own ${code(`${cloud}.audience`)}. \`planlock doctor\` names the two.`,
+    }
+  );
+}
+
 /** The identity that a run's stack names, if the operator's file grants it. Its `phases` may still leave the run out. */
 export function grantFor(
   identities: OperatorSettings["identities"],
@@ -67,5 +98,9 @@ export function grantFor(
   // A plan also fails for what would stop its apply, so that nobody approves it in vain.
   const judged: Phase[] = task.kind === "plan" && !task.preview ? ["plan", "apply"] : [phaseOf(task)];
   const granted = judged.filter((phase) => identity.phases.includes(phase));
-  return granted.map((phase) => obstacle(name, identity, stack, phase)).find(Boolean) ?? { name, identity };
+  const others = [...identities.values()].filter((other) => matchesRepository(other.repos, repository));
+  const problems = granted.flatMap(
+    (phase) => obstacle(name, identity, stack, phase) ?? lookalike(name, identity, others, stack, phase) ?? [],
+  );
+  return problems[0] ?? { name, identity };
 }

@@ -44,12 +44,18 @@ export async function mintIdentity(
   if (!identity.phases.includes(phaseOf(task))) return { kind: "issued", credentials: { renewMs } };
   // A machine has one role, so an apply has it from its claim on, as it has its secrets.
   const always = { renewMs, machine: identity.machine };
-  if (!hasTokens(identity) || !identity.phases.includes(phase)) return { kind: "issued", credentials: always };
+  if (!identity.phases.includes(phase)) return { kind: "issued", credentials: always };
 
-  const [issuer, tokenSubject] = [issuerOf(settings), subjectOf(repository, task.stack, phase)];
-  if (!issuer.ok) return refused(issuer.problems[0] ?? NOT_NOW);
-  if (tokenSubject === undefined) return refused(NO_SUBJECT);
-  const { signing } = await store.signingKeys.current(Date.now());
+  const pull = subject.kind === "pull" ? subject.number : undefined;
+  let signed = {};
+  if (hasTokens(identity)) {
+    const [issuer, tokenSubject] = [issuerOf(settings), subjectOf(repository, task.stack, phase)];
+    if (!issuer.ok) return refused(issuer.problems[0] ?? NOT_NOW);
+    if (tokenSubject === undefined) return refused(NO_SUBJECT);
+    const { signing } = await store.signingKeys.current(Date.now());
+    const bearer = { issuer: issuer.value, subject: tokenSubject, name, repository, pull, runId: run.id, task, phase };
+    signed = await signTokens(identity, bearer, signing, Date.now());
+  }
   if (phase === "apply" && run.identityIssued === undefined) {
     if (subject.kind !== "pull") return refused(NOT_NOW);
     const { issued } = await transact(services, subject, (records) =>
@@ -57,7 +63,5 @@ export async function mintIdentity(
     );
     if (!issued) return refused(NOT_NOW);
   }
-  const pull = subject.kind === "pull" ? subject.number : undefined;
-  const bearer = { issuer: issuer.value, subject: tokenSubject, name, repository, pull, runId: run.id, task, phase };
-  return { kind: "issued", credentials: { ...always, ...(await signTokens(identity, bearer, signing, Date.now())) } };
+  return { kind: "issued", credentials: { ...always, ...signed } };
 }

@@ -1,4 +1,5 @@
 import { isGlob, splitTarget } from "../../config/repository/stack-ids.ts";
+import { glob } from "../../domain/glob/glob.ts";
 import { escaped } from "./subject.ts";
 
 /*
@@ -57,4 +58,12 @@ export function stackPatterns(stacks: readonly string[]): StackPatterns {
     notLike: [...new Set(excluded.flatMap(spellings))],
     isExact: included.every(isExact) && included.length + excluded.length === stacks.length,
   };
+}
+
+/** Whether a policy with these patterns admits a stack, as a subject spells it. */
+export function patternsAdmit({ like, notLike }: StackPatterns, stack: string): boolean {
+  // As one name, in which a glob's `*` takes anything. No stack in a subject has a `:`.
+  const flat = (text: string): string => `:${text.replaceAll("/", ":")}`;
+  const matches = (pattern: string): boolean => glob(flat(pattern))(flat(stack));
+  return like.some(matches) && !notLike.some(matches);
 }

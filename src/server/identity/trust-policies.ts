@@ -119,7 +119,7 @@ function forAzure({ issuer, name, identity, repos }: Trusted): Trust[] {
       }),
     );
     return {
-      summary: `${code(name)}: Azure's client ${code(client)} needs one credential for each stack, and for each target as \`DIR@TARGET\`:`,
+      summary: `${code(name)}: Azure's client ${code(client)} needs one credential for each stack. Fill in any word in capitals, and write a target as \`DIR@TARGET\`:`,
       paste: commands.join("\n"),
     };
   });

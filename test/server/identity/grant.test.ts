@@ -78,6 +78,19 @@ test.each([
   expect("summary" in grant ? grant.summary : grant.name).toMatch(typeof expected === "string" ? /^prod$/ : expected);
 });
 
+test.each([
+  ["a pattern that AWS reads more widely", { stacks: ["live/*"] }, "live/prod/db", true],
+  ["a pool of its own", { stacks: ["live/**"], pools: "own" }, "live/prod", true],
+  ["a pool, and an audience of its own", { pools: "own", aws: { ...ROLES, audience: "own" } }, "live/prod", false],
+  ["other stacks", { stacks: ["live/*"], pools: "own" }, "dev/db", false],
+  ["a grant for this stack too", { stacks: ["live/**"] }, "live/prod", false],
+])("a token is refused if it would pass for an identity with %s", async (_, keys, path, isRefused) => {
+  const dev = { plan_role: `${ROLES.plan_role}-dev`, apply_role: `${ROLES.apply_role}-dev` };
+  const identities = await identitiesOf({ dev: { aws: dev }, prod: { aws: ROLES, ...keys } });
+  const grant = grantFor(identities, { owner: "acme", name: "infra" }, task("plan", { identity: "dev", path }));
+  expect(grant).toMatchObject(isRefused ? { summary: expect.stringContaining("would also pass") } : { name: "dev" });
+});
+
 const started = { task: task("apply"), phase: "started", startedAt: 0 };
 test.each([
   ["a queued plan", { task: task("plan"), phase: "queued" }, 0, [false, false]],
@@ -114,7 +127,8 @@ test.each([
 test("the doctor says what stands in the way, and spells repositories as GitHub does", async () => {
   const url = `http://127.0.0.1:${await freePort()}`;
   const identities = await identitiesOf({
-    prod: { stacks: ["live/*"], aws: ROLES },
+    prod: { stacks: ["live/**"], aws: ROLES },
+    apart: { stacks: ["apart/**"], aws: { ...ROLES, audience: "apart" } },
     dev: { repos: ["acme/*"], aws: { ...ROLES, apply_role: ROLES.plan_role } },
     pod: { machine: "irsa" },
   });
@@ -124,7 +138,7 @@ test("the doctor says what stands in the way, and spells repositories as GitHub 
     [
       /^No token can be verified, because .*openid-configuration does not answer/,
       /^The clouds of `prod`.* cannot trust http:/,
-      /^The policies of `prod` cannot state all .* tokens of `dev` have the same audience/,
+      /^A token of `dev` may pass for one of `prod`/,
       /^`dev` gives plans the role of its applies/,
       /^`pod` gives plans the role of its applies/,
     ].map((pattern) => expect.stringMatching(pattern)),

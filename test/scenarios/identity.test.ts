@@ -255,7 +255,10 @@ test("under the `user` sandbox, the pod's own role reaches only the granted phas
   await it.addWorker({ ...pod, PLANLOCK_CONFIG: join(POD, "operator.yml"), PATH }, ["--pool", "pods"]);
   const repo = await newRepository(it, { "planlock.yml": "identity: pod\npool: pods\n" });
   const visits = await startVisits();
-  const pull = await repo.open({ ...repo.stack("pod", visits.atApply), "pod/terragrunt.hcl": `terraform {\n${visits.hook("plan")}}\n` });
+  const pull = await repo.open({
+    ...repo.stack("pod", visits.atApply),
+    "pod/terragrunt.hcl": `terraform {\n${visits.hook("plan")}}\n`,
+  });
   const planning = await visits.next();
   expect(await planning.ask(`env | grep -c ^AWS_; cat ${POD}/token`)).toBe("0");
   planning.leave();

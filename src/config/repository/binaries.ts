@@ -79,7 +79,7 @@ export const version = z
 
 const MIRROR_REMEDY = "Give an `https://` address without credentials or a query. `http://` is for this machine only.";
 
-/** The checksums come from the same place as the files, so nothing but TLS vouches for either. */
+/** Downloads are signed, but only TLS vouches for the list of releases. */
 const mirror = z
   .string(MIRROR_REMEDY)
   .transform((value, context) => mirrorUrl(value) ?? refuse(context, MIRROR_REMEDY));

@@ -1,5 +1,7 @@
 import type { Logger } from "pino";
-import { spoolName, type Spool } from "./delivery/spool.ts";
+import { sealParcel } from "../src/protocol/artifacts/parcel.ts";
+import { sealFiles } from "../src/protocol/artifacts/run-files.ts";
+import type { Spool } from "./delivery/spool.ts";
 import { UNKNOWN_REMEDY } from "./drivers/commands/apply-outcome.ts";
 import { outputFiles, readTranscript } from "./drivers/commands/transcript.ts";
 import { findUnsaved } from "./drivers/state/errored-state.ts";
@@ -16,7 +18,7 @@ const DIED = { summary: "The worker died during the apply.", remedy: UNKNOWN_REM
  * only when the state was not saved, so that the server blocks it.
  */
 export function salvageInto(spool: Spool, log: Logger): Salvage {
-  return async (paths, { runId, stackPath, secrets, lease }) => {
+  return async (paths, { runId, stackPath, secrets, lease }, keys) => {
     const { stdoutFile, stderrFile } = outputFiles(paths, "apply");
     const redactor = new Redactor();
     redactor.add(...secrets);
@@ -29,8 +31,8 @@ export function salvageInto(spool: Spool, log: Logger): Salvage {
     const heading = Buffer.from(`Run ${runId}: its worker did not see this apply to the end. The binary said:\n`);
     const outcome = { kind: "apply-unknown", problem: DIED, ...unsaved.report } as const;
     const report = lease !== undefined && outcome.unsaved !== undefined ? { ...lease, outcome } : null;
-    const result = { runId, report, log: Buffer.concat([heading, output.contents()]), erroredState };
-    await spool.write(spoolName(runId), result);
+    const files = await sealFiles(keys, runId, { log: Buffer.concat([heading, output.contents()]), erroredState });
+    await spool.write(sealParcel(keys, { runId, report, files }));
     log.warn({ runId, erroredState: erroredState !== null }, "Saved what a dead worker's apply left behind.");
   };
 }

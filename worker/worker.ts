@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import type { Logger } from "pino";
 import type { WorkerSettings } from "../src/config/environment/environment.ts";
 import { tokenCommand } from "../src/config/environment/worker-token.ts";
@@ -6,6 +7,7 @@ import type { Problem } from "../src/domain/text/problem.ts";
 import { code, messageOf } from "../src/domain/text/text.ts";
 import { RunArtifacts } from "../src/protocol/artifacts/run-artifacts.ts";
 import { connectRedis } from "../src/protocol/queue/connection.ts";
+import type { StorageAccess } from "../src/protocol/runs/messages.ts";
 import { GitCache } from "./checkout/git-cache.ts";
 import { SharedTrees } from "./checkout/shared-trees.ts";
 import { Outbox } from "./delivery/outbox.ts";
@@ -66,7 +68,7 @@ export async function startWorker(
   settings: WorkerSettings,
   { concurrency, log, pool = settings.token.pool }: { concurrency: number; log: Logger; pool?: string | undefined },
 ): Promise<RunningWorker> {
-  const { keys, token, leaseMs, dataDir } = settings;
+  const { token, leaseMs, dataDir } = settings;
   if (pool !== token.pool) {
     const summary = `\`PLANLOCK_WORKER_TOKEN\` is for the pool ${code(token.pool)}, and \`--pool\` names ${code(pool)}.`;
     const remedy = `Leave \`--pool\` out, or use a token from ${code(tokenCommand(pool))}.`;
@@ -74,7 +76,7 @@ export async function startWorker(
   }
   const operator = await readOperatorSettings(settings.operatorFile);
   if (!operator.ok) throw new SettingsRefused(operator.problems);
-  const spool = new Spool(dataDir, keys);
+  const spool = new Spool(dataDir);
   await spool.prepare().catch(refuseDirectory("The data directory", "`PLANLOCK_DATA_DIR`"));
   const { pluginCacheDir } = operator.value;
   const providers = pluginCacheDir === null ? null : new ProviderCache(pluginCacheDir);
@@ -95,14 +97,12 @@ export async function startWorker(
   const redis = connectRedis(settings.redisUrl, log);
   if (limit !== undefined) protectRedis(limit, redis);
   const blobs = new RemoteBlobs(settings.serverUrl, token.text);
-  const { storage, retention } = operator.value;
-  const artifacts = new RunArtifacts(blobs, redis, keys, storage, process.env, retention.logsMs);
   const server = new ServerClient(settings.serverUrl, token, log);
-  void artifacts.storage.check().then((warning) => warning !== undefined && log.warn(warning));
-  const outbox = new Outbox(spool, artifacts, server, redis, log);
+  const outbox = new Outbox(spool, blobs, server, redis, log);
   const git = new GitCache(dataDir);
-  const trees = new SharedTrees(keys);
-  const leftovers = new Leftovers(keys, salvageInto(spool, log));
+  // No apply runs in their directories, so nothing is ever sealed with this key.
+  const trees = new SharedTrees([randomBytes(32)]);
+  const leftovers = new Leftovers((note) => blobs.openNote(note), salvageInto(spool, log));
   const discovery = new DiscoveryProcesses(dataDir, operator.value.discovery);
   const network = new RunNetwork(process.env, limit, settings.serverUrl);
   const host = { kind: "worker" as const, environment: process.env, operator: operator.value, discovery, network };
@@ -111,7 +111,6 @@ export async function startWorker(
   const packages = new Packages(dataDir, operator.value.packageHosts, PACKAGE_LIMITS, limit);
   const toolsets = new ToolsetBuilder(host, dataDir);
   const services = {
-    keys,
     leaseMs,
     host,
     sandbox,
@@ -122,7 +121,7 @@ export async function startWorker(
     packages,
     toolsets,
     discovery,
-    artifacts,
+    artifactsFor: (storage: StorageAccess) => new RunArtifacts(blobs, redis, storage),
     server,
     leftovers,
   };
@@ -147,7 +146,7 @@ export async function startWorker(
   const registration = new Registration(server, consumer, redis);
   await waitAtMost(FIRST_HELLO_MS, registration.checkToken(serving.signal));
   void registration.keepInPool({ pool, concurrency }, leaseMs, serving.signal);
-  const facts = { concurrency, pool, sandbox: sandbox.kind, storage: artifacts.storage.location };
+  const facts = { concurrency, pool, sandbox: sandbox.kind };
   const programs = new Programs(process.env.PATH ?? "", operator.value.binaries);
   const recordKept = registration.keepRecord(facts, programs, outbox, leaseMs, {
     draining: serving.signal,
@@ -172,7 +171,6 @@ export async function startWorker(
     server.close();
     network.close();
     blobs.close();
-    await artifacts.storage.close();
     redis.disconnect();
     if (outbox.undelivered > 0) {
       log.warn(

@@ -26,7 +26,9 @@ const front = createServer((incoming, response) => {
     .on("data", (chunk) => chunks.push(chunk))
     .on("end", () => {
       const body = Buffer.concat(chunks);
-      const refusal = incoming.url.endsWith("/result") ? refuse?.(JSON.parse(body).outcome.kind) : undefined;
+      const isParcel = incoming.url.includes("/parcel/");
+      const kind = isParcel ? "parcel" : incoming.url.endsWith("/result") && JSON.parse(body).outcome.kind;
+      const refusal = kind ? refuse?.(kind) : undefined;
       if (refusal !== undefined) return void response.writeHead(refusal[0]).end(refusal[1]);
       const { method, headers } = incoming;
       request(it.urls[0] + incoming.url, { method, headers }, (reply) =>
@@ -53,7 +55,7 @@ test("an apply's result outlasts every refusal, is reported meanwhile, and then 
   await summary(pull, "Ready to apply");
 
   const others = [[401], [404], [413], [302], [200, "<html>Sign in</html>"], [200, '{"blocked":true}']];
-  refuse = (kind) => (kind === "applied" ? [400, "{}"] : undefined);
+  refuse = (kind) => (kind === "applied" || kind === "parcel" ? [400, "{}"] : undefined);
   const comment = await pull.comment("author", "/apply");
   expect(await answer(pull, comment)).toMatch(/result was answered with status 400.*run the same version/s);
   const { stdout } = await it.cli(["doctor"], { ...it.github.environment, DATABASE_URL: it.databaseUrl });
@@ -61,7 +63,7 @@ test("an apply's result outlasts every refusal, is reported meanwhile, and then 
 
   await it.workers[0].end();
   expect(await kept()).toHaveLength(1);
-  refuse = (kind) => (kind === "applied" ? others.shift() : undefined);
+  refuse = (kind) => (kind === "parcel" ? others.shift() : undefined);
   await it.workers[0].start();
   await until("the answer is corrected", () => answersTo(pull, comment).some(({ body }) => body.includes("Applied 1")));
   await checks(pull, "success", "success");
@@ -71,9 +73,17 @@ test("an apply's result outlasts every refusal, is reported meanwhile, and then 
     expect(it.workers[0].output).toContain(`its result was answered with ${said}`);
 });
 
-test("a run whose result is too large for a proxy says so on the pull request", async () => {
+test("a result that is too large for a proxy arrives in pieces", async () => {
   const e = await newRepository(it);
-  refuse = (kind) => (kind === "discovered" ? [413, "<html>Too large</html>"] : undefined);
+  refuse = (kind) => (kind === "parcel" ? undefined : [413, "<html>Too large</html>"]);
   const pull = await e.open(e.stack("a", value("x", 1)));
-  expect(await summary(pull, "Gave up after 3 attempts")).toMatch(/status 413.*take requests of 64 MB/s);
+  await approved(pull);
+  await summary(pull, "Ready to apply");
+});
+
+test("a run whose pieces are too large as well says so on the pull request", async () => {
+  const e = await newRepository(it);
+  refuse = (kind) => (kind === "discovered" || kind === "parcel" ? [413, "<html>Too large</html>"] : undefined);
+  const pull = await e.open(e.stack("a", value("x", 1)));
+  expect(await summary(pull, "Gave up after 3 attempts")).toMatch(/status 413.*take requests of 1 MiB/s);
 });

@@ -13,9 +13,10 @@ afterAll(async () => {
   await rm(directory, { recursive: true, force: true });
 });
 
-const it = useInstallation({ env: s3.environment, operator: { storage: `s3://${s3.bucket}/planlock` } });
+const it = useInstallation({ workers: 0, env: s3.environment, operator: { storage: `s3://${s3.bucket}/planlock` } });
 
-test("a plan stored in S3 is applied after PLANLOCK_KEY has rotated, and its log is still read", async () => {
+test("a worker without credentials stores a plan in S3, and applies it after PLANLOCK_KEY has rotated", async () => {
+  await it.addWorker(Object.fromEntries(Object.keys(s3.environment).map((name) => [name, undefined])));
   const e = await newRepository(it);
   const pull = await e.open(e.stack("a", value("x", 1)));
   await approved(pull);
@@ -24,8 +25,8 @@ test("a plan stored in S3 is applied after PLANLOCK_KEY has rotated, and its log
   expect(rows.map(({ kind, bytes }) => `${kind} ${bytes}`).sort()).toEqual(["bundle 0", "diff 0", "log 0"]);
 
   const newest = randomBytes(32).toString("hex");
-  for (const program of [...it.workers, ...it.servers]) await program.end();
-  for (const program of [...it.servers, ...it.workers]) {
+  for (const program of it.servers) {
+    await program.end();
     program.env.PLANLOCK_KEY = `${newest},${it.shared.PLANLOCK_KEY}`;
     await program.start();
   }

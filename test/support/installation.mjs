@@ -184,6 +184,7 @@ export async function install({
         PLANLOCK_URL: urls[index % servers],
         PLANLOCK_DATA_DIR: join(directory, `worker-${index}`),
         PLANLOCK_WORKER_TOKEN: token,
+        PLANLOCK_KEY: undefined,
         ...overrides,
       };
       const worker = new Program(

@@ -61,7 +61,8 @@ test.each([1, 2, 3, 4, 7, 39])("a token that is wrapped at %i characters is not 
 
 test("Redis keeps a live log's last 4 MiB, sealed, and takes a repeated chunk once", async () => {
   const { redis } = await startBench();
-  const logs = new LiveLogs(redis, [randomBytes(32)]);
+  const keys = [randomBytes(32)];
+  const logs = new LiveLogs(redis, () => keys);
   const chunk = (index: number) => ({
     offset: index * MAX_CHUNK_BYTES,
     bytes: Buffer.alloc(MAX_CHUNK_BYTES, "CANARY"),
@@ -73,7 +74,7 @@ test("Redis keeps a live log's last 4 MiB, sealed, and takes a repeated chunk on
     [MAX_CHUNK_BYTES, true],
   ]);
   expect(String(await redis.xrange("planlock:live-log:a", "-", "+"))).not.toContain("CANARY");
-  expect(await new LiveLogs(redis, [randomBytes(32)]).read("a", 0)).toBe("unreadable");
+  expect(await new LiveLogs(redis, () => [randomBytes(32)]).read("a", 0)).toBe("unreadable");
   await logs.append(
     "a",
     Array.from({ length: 70 }, (_, index) => chunk(index + 2)),

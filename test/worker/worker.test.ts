@@ -95,7 +95,7 @@ describe("a started apply", () => {
     await Promise.all([bench.worker(), bench.worker()]);
     expect(await bench.outcomeOf(run)).toMatchObject({ kind: "applied", state: { size: 2 } });
     expect(await readdir(outbox)).toEqual(results);
-    expect(bench.processLog.join()).toMatch(/log stays in the outbox.*status 503/);
+    expect(bench.processLog.join()).toMatch(/log stays in the outbox.*database is full/);
     run.failing = [];
     await eventually(async () => expect(await readdir(outbox)).toEqual([]));
     expect(String(await bench.artifacts.readLog(run.id))).toContain("Apply complete!");
@@ -226,7 +226,7 @@ it("asks for another attempt when the bundle cannot be stored", async () => {
     kind: "retry",
     problem: { remedy: expect.stringContaining("database is up") },
   });
-  expect(bench.processLog.join()).toMatch(/The bundle cannot get to or from the database \(status 503\)/);
+  expect(bench.processLog.join()).toMatch(/Storage cannot be used \(status 503\)\. The database is full/);
   expect(await bench.stored("bundle")).toEqual([]);
 });
 

@@ -11,7 +11,8 @@ import {
   ClaimReply,
   HeartbeatReply,
   type Lease,
-  type Report,
+  ResultReply,
+  type ResultRequest,
   RUNS_PATH,
   StartReply,
   type Ticket,
@@ -29,6 +30,11 @@ export type Answer<Reply> =
   | { kind: "answered"; reply: Reply }
   | { kind: "unanswered"; rejected?: true; status?: number }
   | { kind: "refused"; status: number };
+
+/** For the status of an answer that was not the expected one: any but an outage's. */
+export function isRefusal(status: number): boolean {
+  return status < 500 && status !== 408 && status !== 429;
+}
 
 /** The worker's side of the run protocol. Each call is one request, and none throws. */
 export class ServerClient {
@@ -89,12 +95,11 @@ export class ServerClient {
     return this.#ask("identity", request, IdentityReply, signal);
   }
 
-  /** Only the server's own answer counts as delivery. Any other but an outage's is a refusal. */
-  async result(report: Report): Promise<Answer<object>> {
-    const answer = await this.#ask("result", report, z.strictObject({}));
+  /** Only the server's own answer counts as delivery. */
+  async result(request: ResultRequest): Promise<Answer<ResultReply>> {
+    const answer = await this.#ask("result", request, ResultReply);
     if (answer.kind !== "unanswered" || answer.status === undefined) return answer;
-    const { status } = answer;
-    return status >= 500 || status === 408 || status === 429 ? answer : { kind: "refused", status };
+    return isRefusal(answer.status) ? { kind: "refused", status: answer.status } : answer;
   }
 
   /** Ends the requests that are under way, as unanswered. */

@@ -1,6 +1,7 @@
 import { Agent as HttpAgent, type IncomingMessage, request as httpRequest } from "node:http";
 import { Agent as HttpsAgent, request as httpsRequest } from "node:https";
 import type { LookupFunction } from "node:net";
+import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { TLSSocket } from "node:tls";
 import { proxyAgentFor } from "../../src/config/network/proxy-agents.ts";
@@ -13,7 +14,7 @@ interface RequestOptions {
   headers: Record<string, string>;
   /** With `json` the request is a POST, with `put` a PUT, and with neither a GET. */
   json?: object | undefined;
-  put?: Buffer | undefined;
+  put?: Buffer | Readable | undefined;
   signal: AbortSignal;
   /** Ignores `HTTPS_PROXY` and `HTTP_PROXY`. */
   direct?: boolean;
@@ -54,7 +55,8 @@ export function send(
       reject(Object.assign(new Error("The proxy refused."), { code: `the proxy answered ${response.statusCode}` }));
       response.destroy();
     });
-    request.end(put ?? (json && JSON.stringify(json)));
+    if (put instanceof Readable) put.on("error", (error) => request.destroy(error)).pipe(request);
+    else request.end(put ?? (json && JSON.stringify(json)));
   });
 }
 

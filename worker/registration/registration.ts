@@ -85,7 +85,7 @@ export class Registration {
 
   /** Keeps the worker's record current while it serves and while it drains, and then removes it. Never rejects. */
   async keepRecord(
-    facts: Pick<WorkerRecord, "pool" | "concurrency" | "sandbox" | "storage">,
+    facts: Pick<WorkerRecord, "pool" | "concurrency" | "sandbox">,
     programs: Programs,
     outbox: Pick<Outbox, "refused">,
     leaseMs: number,

@@ -5,11 +5,12 @@ import { createServer, type Server } from "node:net";
 import { basename } from "node:path";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
+import { type ApplyNote, sealNote } from "../../src/protocol/artifacts/apply-note.ts";
 import { errorCode, unlessMissing } from "../faults.ts";
 import type { RunLog } from "../run-log.ts";
 import { empty, removeAll } from "./removal.ts";
 import { randomRunName, runPaths, type RunPaths } from "./run-paths.ts";
-import { type ApplyNote, writeRecord } from "./run-record.ts";
+import { writeRecord } from "./run-record.ts";
 import type { Access, SandboxSession, Sandbox, Sharing } from "./sandbox.ts";
 
 /** Frees the name in one step. */
@@ -58,7 +59,7 @@ export class RunDirectory {
     this.#paths = runPaths(randomRunName(), checkout);
   }
 
-  /** The checkout gets the name of the `repository`. */
+  /** The checkout gets the name of the `repository`. `keys` seal the note of an apply. */
   static async create(keys: Keyring, repository = "repository"): Promise<RunDirectory> {
     const directory = new RunDirectory(keys, repository);
     const { root, work, tree, home, data, providers, temporary, slashTmp, control, output, workerSocket } =
@@ -67,7 +68,7 @@ export class RunDirectory {
     try {
       mkdirSync(control, { mode: 0o700 });
       await once(directory.#presence.listen(workerSocket), "listening");
-      directory.#writeRecord(null);
+      writeRecord(directory.paths, null);
       for (const part of [work, tree, home, data, providers, temporary, slashTmp, output]) mkdirSync(part);
       // Node unlinks the path that it listened on. After a move the socket stays, to show that it is closed.
       await directory.moveTo(randomRunName());
@@ -150,7 +151,7 @@ export class RunDirectory {
    * save.
    */
   noteApply(apply: ApplyNote): void {
-    this.#writeRecord(apply);
+    writeRecord(this.paths, sealNote(this.#keys, this.#checkout, apply));
   }
 
   /** Leaves the directory to the next clean-up, which saves what it holds. */
@@ -172,9 +173,5 @@ export class RunDirectory {
     } finally {
       await this.abandon();
     }
-  }
-
-  #writeRecord(apply: ApplyNote | null): void {
-    writeRecord(this.paths, this.#keys, { checkout: this.#checkout, apply });
   }
 }

@@ -1,43 +1,23 @@
 import { renameSync, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { z } from "zod";
-import type { Keyring } from "../../src/config/environment/keyring.ts";
-import { seal, unseal } from "../../src/protocol/artifacts/seal.ts";
-import { Lease } from "../../src/protocol/runs/messages.ts";
+import { SealedNote } from "../../src/protocol/artifacts/apply-note.ts";
+import { parseJson } from "../../src/protocol/json.ts";
 import { unlessMissing } from "../faults.ts";
 import type { RunPaths } from "./run-paths.ts";
 
-const RECORD_CONTEXT = "run-directory";
+/** Read by the worker that cleans up after a dead one. Without a note, the directory holds nothing that must be saved. */
+const RunRecord = z.object({ v: z.literal(3), note: SealedNote.nullable() });
+type RunRecord = Omit<z.infer<typeof RunRecord>, "v">;
 
-/** `secrets` are what to redact from its output, which the worker that salvages it could not know. */
-const ApplyNote = z.object({
-  runId: z.string(),
-  stackPath: z.string(),
-  secrets: z.array(z.string()),
-  lease: Lease.optional(),
-});
-export type ApplyNote = z.infer<typeof ApplyNote>;
-
-/**
- * Read by the worker that cleans up after a dead one. It is sealed, so only a worker of the same installation can open
- * it.
- */
-const RunRecord = z.object({
-  v: z.literal([1, 2]),
-  /** As `runPaths` takes it. */
-  checkout: z.string().nullable().default(null),
-  apply: ApplyNote.nullable(),
-});
-type RunRecord = z.infer<typeof RunRecord>;
-
-export async function readRecord(paths: RunPaths, keys: Keyring): Promise<RunRecord | undefined> {
-  const sealed = await unlessMissing(readFile(paths.record));
-  const plain = sealed && unseal(keys, RECORD_CONTEXT, sealed);
-  return plain && RunRecord.safeParse(JSON.parse(plain.toString())).data;
+/** Earlier versions are a sealed note and nothing else. Whatever else the file may hold, no server will open. */
+export async function readRecord(paths: RunPaths): Promise<RunRecord | undefined> {
+  const bytes = await unlessMissing(readFile(paths.record));
+  return bytes && (parseJson(RunRecord, bytes.toString()) ?? { note: { sealed: bytes.toString("base64") } });
 }
 
-export function writeRecord(paths: RunPaths, keys: Keyring, record: Omit<RunRecord, "v">): void {
+export function writeRecord(paths: RunPaths, note: SealedNote | null): void {
   const draft = `${paths.record}.draft`;
-  writeFileSync(draft, seal(keys, RECORD_CONTEXT, Buffer.from(JSON.stringify({ v: 2, ...record }))));
+  writeFileSync(draft, JSON.stringify({ v: 3, note }));
   renameSync(draft, paths.record);
 }

@@ -26,14 +26,12 @@ export async function finish(
   outbox: Outbox,
   log: Logger,
 ): Promise<void> {
-  const { runId } = run.lease.ticket;
   const outcome = ending.outcome && redactOutcome(run.redactor, accountForInterruption(ending.outcome, run));
   if (outcome !== null) run.log.write(describeOutcome(outcome));
   const erroredState = ending.erroredState instanceof Buffer ? ending.erroredState : null;
   const diff = ending.diff && { repositoryId: run.remote.id, compressed: ending.diff };
-  const delivery =
-    outcome &&
-    (await outbox.keep({ runId, report: { ...run.lease, outcome }, log: run.log.contents(), erroredState, diff }));
+  const files = { log: run.log.contents(), erroredState, diff };
+  const delivery = outcome && (await outbox.keep(run.sealing.keys, { ...run.lease, outcome }, files));
 
   const holdsOnlyCopy = ending.erroredState === "unread" || (erroredState !== null && !delivery?.spooled);
   let removal: Promise<void> | undefined;

@@ -1,7 +1,7 @@
 import type { Keyring } from "../../src/config/environment/keyring.ts";
 import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import type { RunArtifacts } from "../../src/protocol/artifacts/run-artifacts.ts";
-import type { Lease, ModuleAccess, Remote } from "../../src/protocol/runs/messages.ts";
+import type { Lease, ModuleAccess, Remote, StorageAccess } from "../../src/protocol/runs/messages.ts";
 import type { GitCache } from "../checkout/git-cache.ts";
 import type { SharedTrees } from "../checkout/shared-trees.ts";
 import type { ServerClient } from "../delivery/server-client.ts";
@@ -21,6 +21,7 @@ import type { Sealing } from "./sealed-outputs.ts";
 
 /** What a worker or a laptop lends to each of its runs. */
 export interface Services {
+  /** On a worker, those of this run alone. */
   keys: Keyring;
   host: Host;
   sandbox: Sandbox;
@@ -39,6 +40,11 @@ export interface WorkerServices extends Services {
   artifacts: RunArtifacts;
   server: ServerClient;
   leftovers: Leftovers;
+}
+
+/** What a worker has before a claim gives it a run's keys. */
+export interface StandingServices extends Omit<WorkerServices, "keys" | "artifacts"> {
+  artifactsFor: (storage: StorageAccess) => RunArtifacts;
 }
 
 export interface Run {

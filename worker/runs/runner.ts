@@ -3,6 +3,7 @@ import { setMaxListeners } from "node:events";
 import type { Logger } from "pino";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
 import { DEFAULT_RUN_LIMITS } from "../../src/config/operator/limits.ts";
+import { keyringOf } from "../../src/protocol/artifacts/run-keys.ts";
 import { type ClaimReply, type Lease, MAX_HANDOVER_MS, type Ticket } from "../../src/protocol/runs/messages.ts";
 import type { Outbox } from "../delivery/outbox.ts";
 import { faultName } from "../faults.ts";
@@ -13,7 +14,7 @@ import { MAX_DELAY_MS, pause, waitAtMost } from "../waiting.ts";
 import { finish } from "./finish.ts";
 import { type Cause, Interruption } from "./interruption.ts";
 import { perform } from "./perform.ts";
-import { type ClaimedRun, type WorkerServices, retryDelayMs } from "./run.ts";
+import { type ClaimedRun, retryDelayMs, type StandingServices } from "./run.ts";
 
 export const CLAIM_TRIES = 5;
 /** A discovery's computing has a limit of its own, so only fetching can take this long. */
@@ -41,14 +42,14 @@ function claimedRun(
 
 /** Takes tickets from their claim to their result, and keeps the server told that each run is alive. */
 export class Runner {
-  readonly #services: WorkerServices;
+  readonly #services: StandingServices;
   readonly #outbox: Outbox;
   readonly #log: Logger;
   readonly #active = new Map<Interruption, Promise<void>>();
   readonly #discoveriesAside = new Set<Interruption>();
   #delivering = 0;
 
-  constructor(services: WorkerServices, outbox: Outbox, log: Logger) {
+  constructor(services: StandingServices, outbox: Outbox, log: Logger) {
     this.#services = services;
     this.#outbox = outbox;
     this.#log = log;
@@ -90,7 +91,8 @@ export class Runner {
     const lease = { ...asked, receipt };
     const stackId = job.kind === "discover" ? undefined : job.stack.id;
     const log = this.#log.child({ ...about, stackId });
-    const run = claimedRun(claim, lease, interruption, this.#services.keys);
+    const [keys, artifacts] = [keyringOf(claim.storage.keys, "run"), this.#services.artifactsFor(claim.storage)];
+    const run = claimedRun(claim, lease, interruption, keys);
     log.info({ job: job.kind, stack: stackId }, "Run claimed.");
 
     const finished = new AbortController();
@@ -107,9 +109,10 @@ export class Runner {
       interruption.stopAtLimit(problem);
     });
     try {
-      const performed = await perform(job, run, { ...this.#services, sandbox, secrets }, log).finally(() =>
-        // A Vault that does not answer must not keep an apply's result from being saved.
-        waitAtMost(REVOKE_WITHIN_MS, secrets.release()),
+      const performed = await perform(job, run, { ...this.#services, keys, artifacts, sandbox, secrets }, log).finally(
+        () =>
+          // A Vault that does not answer must not keep an apply's result from being saved.
+          waitAtMost(REVOKE_WITHIN_MS, secrets.release()),
       );
       clearInterval(slow);
       const aside = ++this.#delivering <= MAX_DELIVERING_ASIDE;

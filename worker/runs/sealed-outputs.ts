@@ -4,8 +4,8 @@ import type { Outcome, Outputs } from "../../src/domain/runs/outcome.ts";
 import type { Links } from "../../src/domain/stacks/links.ts";
 import { type Checked, refusal } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
-import { seal, unseal } from "../../src/protocol/artifacts/seal.ts";
 import type { Given } from "../../src/protocol/runs/messages.ts";
+import { hashOfValue, sealValue, unsealValue } from "../../src/protocol/runs/sealed-values.ts";
 import { canonicalJson, parseExactJson } from "../drivers/plan/exact-json.ts";
 import type { LiveOutputs, OutputEffects } from "../drivers/state/outputs.ts";
 import { namesIn } from "../drivers/state/workspace-list.ts";
@@ -26,14 +26,6 @@ export interface Sealing {
 export interface Sealed<Hashed> {
   outputs: Hashed;
   values: SealedValues;
-}
-
-function hashOf(json: string, { keys }: Sealing): string {
-  return sign(keys, "fingerprint", `output/1:${json}`);
-}
-
-function contextOf(hash: string, { repositoryId }: Sealing): string {
-  return `output/${repositoryId}/${hash}`;
 }
 
 /** The same for an apply's report of a value, in which a long number is a string, as for a plan's or a state's. */
@@ -64,8 +56,8 @@ function sealValues(exported: readonly { name: string; json: string }[], sealing
     return refusal(summary, "Pass on a reference to the data, such as an id or a path.");
   }
   const sealed = exported.map(({ json }) => {
-    const hash = hashOf(json, sealing);
-    return [hash, seal(sealing.keys, contextOf(hash, sealing), Buffer.from(json)).toString("base64")];
+    const hash = hashOfValue(json, sealing);
+    return [hash, sealValue(json, hash, sealing)];
   });
   return { ok: true, value: Object.fromEntries(sealed) };
 }
@@ -80,7 +72,7 @@ export function sealStateOutputs(live: LiveOutputs, links: Links, sealing: Seali
   if (!values.ok) return values;
   const outputs = all.map(({ name, json, sensitive }) => {
     const names = sensitive ? null : namesIn(links, name, json);
-    return [name, { hash: hashOf(json, sealing), sensitive, names }];
+    return [name, { hash: hashOfValue(json, sealing), sensitive, names }];
   });
   return { ok: true, value: { outputs: Object.fromEntries(outputs), values: values.value } };
 }
@@ -97,7 +89,7 @@ export function sealEffects(
   const passed = valued.filter(({ name }) => exported.includes(name) && !sensitive.includes(name));
   const values = sealValues(passed, sealing);
   if (!values.ok) return values;
-  const known = Object.fromEntries(passed.map(({ name, json }) => [name, hashOf(json, sealing)]));
+  const known = Object.fromEntries(passed.map(({ name, json }) => [name, hashOfValue(json, sealing)]));
   return { ok: true, value: { outputs: { present, changed, sensitive, known }, values: values.value } };
 }
 
@@ -105,12 +97,12 @@ export function sealEffects(
 export function unsealGiven(given: Given, sealing: Sealing): Checked<Record<string, string>> {
   const opened: [string, string][] = [];
   for (const [variable, { hash, sealed }] of Object.entries(given)) {
-    const json = unseal(sealing.keys, contextOf(hash, sealing), Buffer.from(sealed, "base64"));
+    const json = unsealValue(sealed, hash, sealing);
     if (json === undefined) {
       const summary = `The upstream output for ${code(variable)} cannot be opened: it was altered, or its key left \`PLANLOCK_KEY\`.`;
       return refusal(summary, "Comment `/plan` to read it again.");
     }
-    opened.push([variable, json.toString()]);
+    opened.push([variable, json]);
   }
   return { ok: true, value: Object.fromEntries(opened) };
 }

@@ -17,7 +17,7 @@ export const storeBundle: Step<
   const identity = { repositoryId: run.remote.id, state: stack.state, planId: run.lease.ticket.runId };
   const sealed = await artifacts.sealBundle(identity, bundle.value, run.signal);
   if (!sealed.ok) return sealed;
-  const store = (): Promise<void> => artifacts.storeBundle(identity, sealed.value, stack.rules.planTtlMs, run);
+  const store = (): Promise<void> => artifacts.storeBundle(identity, sealed.value, run);
   await withStorage(store, run, leaseMs).finally(() => sealed.value.close());
   const { bytes, digest } = sealed.value;
   run.log.write(`Stored the plan: ${bytes.toLocaleString("en-US")} bytes, SHA-256 ${digest}`);

@@ -15,7 +15,7 @@ export interface SharedSettings {
   operatorFile: string | undefined;
 }
 
-export interface WorkerSettings extends SharedSettings {
+export interface WorkerSettings extends Omit<SharedSettings, "keys"> {
   serverUrl: string;
   token: WorkerToken;
   dataDir: string;
@@ -138,11 +138,10 @@ export function operatorAccess(environment: Environment): Checked<{ serverUrl: s
 
 export function workerSettings(environment: Environment): Checked<WorkerSettings> {
   const ifMissing = given(environment, "PLANLOCK_KEY") === undefined ? TOKEN_REMEDY : TOKEN_UPGRADE_STEP;
-  const schema = workerVariables.extend({ PLANLOCK_WORKER_TOKEN: workerToken(ifMissing) });
+  const schema = workerVariables.omit({ PLANLOCK_KEY: true }).extend({ PLANLOCK_WORKER_TOKEN: workerToken(ifMissing) });
   return readVariables(schema, environment, (value) => ({
     token: value.PLANLOCK_WORKER_TOKEN,
     redisUrl: value.REDIS_URL,
-    keys: value.PLANLOCK_KEY,
     serverUrl: value.PLANLOCK_URL,
     dataDir: dataDirectory(environment),
     operatorFile: value.PLANLOCK_CONFIG,

@@ -4,7 +4,7 @@ function remedyFor(status: number): string {
   if (status === 400) return "run the same version of Planlock on every server and worker";
   if (status === 401 || status === 403)
     return "give the worker a valid `PLANLOCK_WORKER_TOKEN` for the run's pool, and let its requests through any proxy in front of them";
-  if (status === 413) return "let any proxy in front of the servers take requests of 64 MB, which is their own limit";
+  if (status === 413) return "let any proxy in front of the servers take requests of 1 MiB";
   return "check the worker's `PLANLOCK_URL`, and any proxy in front of the servers";
 }
 

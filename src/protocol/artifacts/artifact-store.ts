@@ -1,4 +1,5 @@
-import { type BlobName, type Blobs, type Caller, type PutOptions, StorageFault } from "./blobs.ts";
+import type { Fixed, SignedUpload } from "./blob-requests.ts";
+import { type BlobName, type Blobs, type Download, type PutOptions, StorageFault } from "./blobs.ts";
 import type { ChosenStorage } from "./chosen-storage.ts";
 import type { Content } from "./pieces.ts";
 
@@ -28,17 +29,24 @@ export class ArtifactStore {
     await this.#blobs.note(name, this.#storage.location, options);
   }
 
-  async get(name: BlobName, caller: Caller = {}): Promise<AsyncIterable<Buffer> | undefined> {
-    const found = await this.#blobs.get(name, caller);
-    if (found?.kind === "stored") return found.content;
+  /** For a worker, which has no credentials for the bucket. Undefined when there is no bucket. */
+  async signUpload(name: BlobName, content: Fixed, options: PutOptions): Promise<SignedUpload | undefined> {
+    const signed = await (await this.#storage.bucket())?.signUpload(name, content, options);
+    if (signed !== undefined) await this.#blobs.note(name, this.#storage.location, options);
+    return signed;
+  }
+
+  async get(name: BlobName): Promise<Download | undefined> {
+    const found = await this.#blobs.get(name);
+    if (found?.kind === "stored") return found;
     // Also without a note, which a database that was restored from a backup may lack.
-    const inBucket = await (await this.#storage.bucket())?.get(name, caller.signal);
+    const inBucket = await (await this.#storage.bucket())?.get(name);
     const { location } = this.#storage;
     if (inBucket !== undefined || found === undefined || found.location === location) return inBucket;
     throw new StorageFault(
       STORED_ELSEWHERE,
       `The ${name.kind} of run ${name.id} was stored in ${found.location}, and is not in ${location}, where this ` +
-        "process looks. Give every server and worker the same `storage` and the same S3 endpoint.",
+        "server looks. Give every server the same `storage` and the same S3 endpoint.",
     );
   }
 }

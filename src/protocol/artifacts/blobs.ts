@@ -1,4 +1,3 @@
-import type { Lease } from "../runs/messages.ts";
 import type { Content } from "./pieces.ts";
 
 export type BlobKind = "bundle" | "diff" | "log" | "evidence-log" | "partial-log" | "errored-state";
@@ -8,33 +7,26 @@ export interface BlobName {
   id: string;
 }
 
-/** The run that asks. A server lets a worker at a bundle only under the lease of its plan or of its apply. */
-export interface Caller {
-  lease?: Lease | undefined;
-  signal?: AbortSignal | undefined;
-}
-
-export interface PutOptions extends Caller {
+export interface PutOptions {
   /** Null keeps it for ever. */
   ttlMs: number | null;
   unlessPresent?: boolean | undefined;
 }
 
-/** What the database has under a name: the bytes, or a note of the bucket that they went to. */
-export type Found =
-  | { kind: "stored"; bytes: number; content: AsyncIterable<Buffer> }
-  | { kind: "noted"; location: string };
-
-/** The blobs in the database, as a worker has them too, through a server. Each appears whole or not at all. */
-export interface Blobs {
-  put(name: BlobName, content: Content, options: PutOptions): Promise<void>;
-  /** Records that the blob went to a bucket, so that a process with other settings can say so. */
-  note(name: BlobName, location: string, options: PutOptions): Promise<void>;
-  get(name: BlobName, caller?: Caller): Promise<Found | undefined>;
+export interface Download {
+  bytes: number;
+  content: AsyncIterable<Buffer>;
 }
 
-/** What only a server may do. */
-export interface ServerBlobs extends Blobs {
+/** What the database has under a name: the bytes, or a note of the bucket that they went to. */
+export type Found = ({ kind: "stored" } & Download) | { kind: "noted"; location: string };
+
+/** The blobs in the database. Each appears whole or not at all. */
+export interface Blobs {
+  put(name: BlobName, content: Content, options: PutOptions): Promise<void>;
+  /** Records that the blob went to a bucket, so that a server with other settings can say so. */
+  note(name: BlobName, location: string, options: PutOptions): Promise<void>;
+  get(name: BlobName): Promise<Found | undefined>;
   /** Keeps a blob for at least `ttlMs` more. False unless the database itself has its bytes. */
   keep(name: BlobName, ttlMs: number): Promise<boolean>;
   remove(names: readonly BlobName[]): Promise<void>;

@@ -42,19 +42,19 @@ function contextOf(runId: string, offset: number): string {
  */
 export class LiveLogs {
   readonly #redis: Redis;
-  readonly #keys: Keyring;
+  readonly #keysOf: (runId: string) => Keyring;
 
-  constructor(redis: Redis, keys: Keyring) {
+  constructor(redis: Redis, keysOf: (runId: string) => Keyring) {
     this.#redis = redis;
-    this.#keys = keys;
+    this.#keysOf = keysOf;
   }
 
   async append(runId: string, chunks: readonly Chunk[]): Promise<void> {
-    const key = keyOf(runId);
+    const [key, keys] = [keyOf(runId), this.#keysOf(runId)];
     const writes = this.#redis.multi();
     for (const { offset, bytes } of chunks) {
       const oldest = Math.max(0, offset + bytes.length - MAX_LOG_BYTES);
-      writes.xadd(key, "MINID", oldest, `${offset}-1`, FORMAT, seal(this.#keys, contextOf(runId, offset), bytes));
+      writes.xadd(key, "MINID", oldest, `${offset}-1`, FORMAT, seal(keys, contextOf(runId, offset), bytes));
     }
     for (const [error] of (await writes.pexpire(key, LIVE_LOG_MS).exec()) ?? []) {
       if (error !== null && !messageOf(error).includes("equal or smaller")) throw error;
@@ -63,10 +63,11 @@ export class LiveLogs {
 
   /** A batch of those that start at `offset` or later. `unreadable` when no key opens one, or its format is later. */
   async read(runId: string, offset: number): Promise<Chunk[] | "unreadable"> {
+    const keys = this.#keysOf(runId);
     const chunks: Chunk[] = [];
     for (const [id, fields] of await this.#redis.xrangeBuffer(keyOf(runId), offset, "+", "COUNT", CHUNKS_PER_READ)) {
       const [start, format, sealed] = [Number.parseInt(String(id), 10), String(fields[0]), fields[1]];
-      const bytes = format === FORMAT && sealed ? unseal(this.#keys, contextOf(runId, start), sealed) : undefined;
+      const bytes = format === FORMAT && sealed ? unseal(keys, contextOf(runId, start), sealed) : undefined;
       if (bytes === undefined) return "unreadable";
       chunks.push({ offset: start, bytes });
     }

@@ -1,13 +1,15 @@
 import { randomBytes } from "node:crypto";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
-import { S3 } from "@aws-sdk/client-s3";
+import { PutObjectCommand, type PutObjectCommandInput, S3 } from "@aws-sdk/client-s3";
 import { Upload } from "@aws-sdk/lib-storage";
 import type { Environment } from "../../config/environment/environment.ts";
 import { messageOf } from "../../domain/text/text.ts";
-import { type BlobName, type PutOptions, StorageFault } from "./blobs.ts";
+import type { Fixed, SignedUpload } from "./blob-requests.ts";
+import { type BlobName, type Download, type PutOptions, StorageFault } from "./blobs.ts";
 import type { Content } from "./pieces.ts";
 import { type Bucket, clientSettings, describeBucket, remedyFor } from "./s3-settings.ts";
+import { signWithoutSending } from "./s3-signing.ts";
 
 export const PART_BYTES = 8 * 1024 * 1024;
 const PARTS_AT_ONCE = 2;
@@ -49,40 +51,33 @@ export class S3Blobs {
     this.#silenceMs = silenceMs;
   }
 
-  put({ kind, id }: BlobName, content: Content, options: PutOptions): Promise<void> {
-    return this.#explained(`write the ${kind}`, async () => {
-      const { ttlMs, unlessPresent, signal } = options;
-      const expires = ttlMs === null ? undefined : String(Date.now() + ttlMs).padStart(15, "0");
-      // The mark goes first, so that no crash leaves an object that is never pruned.
-      if (expires !== undefined) {
-        const mark = this.#object(`expiry/${expires}.${kind}.${id}`);
-        await this.#client.putObject({ ...mark, Body: MARK_FORMAT }, { abortSignal: signal });
-      }
+  put(name: BlobName, content: Content, { ttlMs, unlessPresent }: PutOptions): Promise<void> {
+    return this.#explained(`write the ${name.kind}`, async () => {
       const params = {
-        ...this.#object(`${kind}/${id}`),
+        ...(await this.#markedObject(name, ttlMs)),
         Body: Buffer.isBuffer(content) ? content : Readable.from(content, { objectMode: false }),
-        ...(expires && { Metadata: { "planlock-expires": expires } }),
         ...(unlessPresent && { IfNoneMatch: "*" }),
       };
       const upload = new Upload({ client: this.#client, params, partSize: PART_BYTES, queueSize: PARTS_AT_ONCE });
-      const abort = (): void => void upload.abort();
-      signal?.throwIfAborted();
-      signal?.addEventListener("abort", abort);
-      await upload
-        .done()
-        .catch(unless("PreconditionFailed"))
-        .finally(() => signal?.removeEventListener("abort", abort));
+      await upload.done().catch(unless("PreconditionFailed"));
+    });
+  }
+
+  /** A request that writes exactly these bytes to this one object, for as long as the store takes a signature: 15 minutes. */
+  signUpload(name: BlobName, { bytes, digest }: Fixed, { ttlMs }: PutOptions): Promise<SignedUpload> {
+    return this.#explained(`write the ${name.kind}`, async () => {
+      const command = new PutObjectCommand({ ...(await this.#markedObject(name, ttlMs)), ContentLength: bytes });
+      return signWithoutSending(this.#client, command, digest);
     });
   }
 
   /** Undefined only when the bucket works and has no such blob. */
-  get({ kind, id }: BlobName, signal?: AbortSignal): Promise<AsyncIterable<Buffer> | undefined> {
+  get({ kind, id }: BlobName): Promise<Download | undefined> {
     const action = `read the ${kind}`;
     return this.#explained(action, async () => {
-      const found = await this.#client
-        .getObject(this.#object(`${kind}/${id}`), { abortSignal: signal })
-        .catch(unless("NoSuchKey"));
-      if (found?.Body instanceof Readable) return this.#download(found.Body, action);
+      const found = await this.#client.getObject(this.#object(`${kind}/${id}`)).catch(unless("NoSuchKey"));
+      if (found?.Body instanceof Readable)
+        return { bytes: found.ContentLength ?? 0, content: this.#download(found.Body, action) };
       // Some stores answer `NoSuchKey` for a bucket that is not there either.
       await this.#listMarks(1);
       return undefined;
@@ -130,6 +125,15 @@ export class S3Blobs {
 
   close(): void {
     this.#client.destroy();
+  }
+
+  /** The mark of an object's expiry is written before the object, so that no crash leaves one that is never pruned. */
+  async #markedObject({ kind, id }: BlobName, ttlMs: number | null): Promise<PutObjectCommandInput> {
+    const object = this.#object(`${kind}/${id}`);
+    if (ttlMs === null) return object;
+    const expires = String(Date.now() + ttlMs).padStart(15, "0");
+    await this.#client.putObject({ ...this.#object(`expiry/${expires}.${kind}.${id}`), Body: MARK_FORMAT });
+    return { ...object, Metadata: { "planlock-expires": expires } };
   }
 
   async #expire(mark: string, path: string, now: number): Promise<void> {

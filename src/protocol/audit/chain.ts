@@ -1,6 +1,6 @@
 import { createHmac, hash, timingSafeEqual } from "node:crypto";
 import { z } from "zod";
-import { deriveKey, type Keyring } from "../../config/environment/keyring.ts";
+import { deriveKey, type Key, type Keyring } from "../../config/environment/keyring.ts";
 import { AuditEvent } from "../../domain/audit/audit.ts";
 import { parseJson } from "../json.ts";
 
@@ -54,7 +54,7 @@ function ending(key: Buffer, body: string): string {
   return `,"mac":"${createHmac("sha256", key).update(body).digest("hex")}"}`;
 }
 
-function identify(key: Buffer): [id: string, derived: Buffer] {
+function identify(key: Key): [id: string, derived: Buffer] {
   const derived = deriveKey(key, "audit-chain");
   return [sha256(derived).slice(0, 12), derived];
 }

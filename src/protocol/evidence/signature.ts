@@ -1,5 +1,5 @@
 import { createPrivateKey, createPublicKey, sign, verify, type KeyObject } from "node:crypto";
-import { deriveKey, type Keyring } from "../../config/environment/keyring.ts";
+import { deriveKey, type Key, type Keyring } from "../../config/environment/keyring.ts";
 import type { Checked } from "../../domain/text/problem.ts";
 import { code, shorten } from "../../domain/text/text.ts";
 import { sha256 } from "../audit/chain.ts";
@@ -9,7 +9,7 @@ import { Manifest, MANIFEST_FILE, SIGNATURE_FILE, SUMS_FILE, type EvidenceFiles 
 /** RFC 8410: what comes before an Ed25519 seed in PKCS #8. */
 const PKCS8_PREFIX = Buffer.from("302e020100300506032b657004220420", "hex");
 
-function privateKey(key: Buffer): KeyObject {
+function privateKey(key: Key): KeyObject {
   const der = Buffer.concat([PKCS8_PREFIX, deriveKey(key, "evidence-signature")]);
   return createPrivateKey({ key: der, format: "der", type: "pkcs8" });
 }

@@ -26,8 +26,6 @@ const Stored = z.object({
   binaries: z.array(z.string()),
   /** Of git, `tofu` and `terraform`, once it has asked them. */
   versions: z.record(z.string(), z.string()).optional(),
-  /** Where it keeps plans and logs. */
-  storage: z.string(),
   /** How many results it keeps because the servers, or a proxy, refuse them. */
   refusedResults: z.int().optional(),
   startedAt: z.number(),

@@ -5,12 +5,14 @@ import { DiscoveryRequest } from "../../domain/stacks/discovery.ts";
 import { EngineUsed } from "../../domain/stacks/engine.ts";
 import { Stack } from "../../domain/stacks/stack.ts";
 import { LastApply } from "../../domain/states/lineage.ts";
+import { RunFiles } from "../artifacts/run-files.ts";
+import { GrantedKeys } from "../artifacts/run-keys.ts";
 
 /**
  * What a worker and a server say to each other: a POST of JSON to `RUNS_PATH/<step>`, with the worker's token as
  * its bearer. Every step may be repeated with the same lease, so a worker retries whatever gets no 2xx answer,
  * except a 400 to anything but a result, and a claim that is denied. `hello` belongs to no run, and only shows whether the token is accepted.
- * Bundles, logs and states go as artifacts/blob-requests.ts says.
+ * Bundles, and files that are too large to go with their result, go as artifacts/blob-requests.ts says.
  */
 export const RUNS_PATH = "/internal/v1/runs";
 
@@ -34,7 +36,7 @@ export const Lease = z.object({
 });
 export type Lease = z.infer<typeof Lease>;
 
-/** The value of each variable in `inputs`. */
+/** The value of each variable in `inputs`, sealed with the run's key. */
 export const Given = z.record(z.string(), z.object({ hash: z.string(), sealed: z.string() }));
 export type Given = z.infer<typeof Given>;
 
@@ -91,12 +93,17 @@ export const ModuleAccess = z.object({
 });
 export type ModuleAccess = z.infer<typeof ModuleAccess>;
 
+/** The keys of one run, and where its bundle goes. With the lease, this is all the access to storage that a worker has. */
+export const StorageAccess = z.object({ keys: GrantedKeys, store: z.enum(["database", "s3"]) });
+export type StorageAccess = z.infer<typeof StorageAccess>;
+
 export const ClaimReply = z.discriminatedUnion("kind", [
   z.object({
     kind: z.literal("granted"),
     job: Job,
     remote: Remote,
     modules: ModuleAccess.nullable(),
+    storage: StorageAccess,
     /** What the stack's last apply withheld of its outputs. */
     withheld: z.array(z.string()).default([]),
     heartbeatMs: z.int(),
@@ -119,6 +126,13 @@ export type HeartbeatReply = z.infer<typeof HeartbeatReply>;
 export const StartReply = z.object({ kind: z.enum(["started", "dropped", "too-late"]) });
 export type StartReply = z.infer<typeof StartReply>;
 
-/** The body of `result`, which is answered with `{}`. */
 export const Report = Lease.extend({ outcome: Outcome });
 export type Report = z.infer<typeof Report>;
+
+/** The body of `result`. */
+export const ResultRequest = Report.extend({ files: RunFiles.optional() });
+export type ResultRequest = z.infer<typeof ResultRequest>;
+
+/** The report has been taken. Unless `stored` is true, its files have not. */
+export const ResultReply = z.strictObject({ stored: z.boolean().optional() });
+export type ResultReply = z.infer<typeof ResultReply>;

@@ -5,20 +5,22 @@ import { BLOBS_PATH } from "../../protocol/artifacts/blob-requests.ts";
 import { denial, type Denial, isDenial } from "../../protocol/runs/denials.ts";
 import { EnginePinRequest } from "../../protocol/runs/engine-pins.ts";
 import { IdentityRequest } from "../../protocol/runs/identity.ts";
-import { Lease, Report } from "../../protocol/runs/messages.ts";
+import { Lease, type ResultReply, ResultRequest } from "../../protocol/runs/messages.ts";
 import { DatabaseFault } from "../database/faults.ts";
 import { pinEngine } from "../engine-pins/first-use.ts";
 import { mintIdentity } from "../identity/mint.ts";
 import { admitReport } from "../runs/admission.ts";
 import { claimRun, hearFromRun, startRun } from "../runs/claims.ts";
+import { acceptParcel, acceptWithFiles } from "../runs/deliveries.ts";
 import { heldRun, isRevoked } from "../runs/leased-run.ts";
+import { mayDeliver } from "../runs/receipts.ts";
 import { acceptReport } from "../runs/reports.ts";
 import { logAbout, type Services } from "../services.ts";
 import type { Timer } from "../timers/timers.ts";
 import { takeBlobsOfRun } from "../upgrade/late-blobs.ts";
 import type { Worker } from "../worker-tokens/worker.ts";
 import { requireWorker, type WorkerEnv } from "./auth.ts";
-import { blobRoutes, type PlanOfLease } from "./blobs.ts";
+import { blobRoutes, type BlobServices } from "./blobs.ts";
 import { limitBody } from "./body-limit.ts";
 import { parseJson } from "./request-fields.ts";
 
@@ -55,25 +57,36 @@ function step<Body extends Lease>(
   };
 }
 
-function planOfLease(services: Services): PlanOfLease {
-  return async (lease, worker) => {
-    const run = (await heldRun(services, worker, lease))?.run;
-    if (run === undefined) return {};
-    return run.task.kind === "plan" ? { makes: run.id } : run.task.kind === "apply" ? { applies: run.task.planId } : {};
+function blobServices(services: Services, startReconcile: () => void): BlobServices {
+  return {
+    ...services,
+    async heldTask(worker, lease) {
+      const held = await heldRun(services, worker, lease);
+      return held && { repositoryId: held.subject.repositoryId, task: held.run.task };
+    },
+    acceptParcel: (parcel) => acceptParcel(services, parcel, startReconcile),
   };
 }
 
 export function runRoutes(services: Services, timers: Timer): Hono<WorkerEnv> {
   const tooLarge = (context: Context): Response => context.json({ error: "A result may have 64 MB." }, 413);
-  const accept = async (_: Services, sent: Report, worker: Worker): Promise<Denial | void> => {
+  const startReconcile = (): void => timers.runNow();
+  const accept = async (
+    _: Services,
+    { files, ...sent }: ResultRequest,
+    worker: Worker,
+  ): Promise<Denial | ResultReply> => {
     const report = await admitReport(services, worker, sent);
-    if (report === undefined || isDenial(report)) return report;
+    if (report === undefined || isDenial(report)) return report ?? {};
+    if (files !== undefined && mayDeliver(services.settings.keys, worker, report))
+      return { stored: await acceptWithFiles(services, report, files, startReconcile) };
     if (worker.kind === "earlier-release") await takeBlobsOfRun(services, report.ticket.runId);
-    await acceptReport(services, report, () => timers.runNow());
+    await acceptReport(services, report, startReconcile);
+    return {};
   };
   return new Hono<WorkerEnv>()
     .use(requireWorker(services))
-    .route(BLOBS_PATH, blobRoutes(services.blobs, planOfLease(services), services.log))
+    .route(BLOBS_PATH, blobRoutes(blobServices(services, startReconcile)))
     .use(limitBody(MAX_BODY_BYTES, tooLarge))
     .post("/hello", (context) => answer(context, isRevoked(context.var.worker) ? denial("revoked-token") : {}))
     .post("/claim", step(services, Lease, claimRun))
@@ -81,5 +94,5 @@ export function runRoutes(services: Services, timers: Timer): Hono<WorkerEnv> {
     .post("/engine-pin", step(services, EnginePinRequest, pinEngine))
     .post("/start", step(services, Lease, startRun))
     .post("/identity", step(services, IdentityRequest, mintIdentity))
-    .post("/result", step(services, Report, accept));
+    .post("/result", step(services, ResultRequest, accept));
 }

@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
 import { sql } from "kysely";
 import type { Part } from "../../protocol/artifacts/blob-requests.ts";
-import type { BlobName, Found, PutOptions, ServerBlobs } from "../../protocol/artifacts/blobs.ts";
+import type { BlobName, Blobs, Found, PutOptions } from "../../protocol/artifacts/blobs.ts";
 import { type Content, inPieces } from "../../protocol/artifacts/pieces.ts";
 import { type Database, inBatches } from "../database/database.ts";
 import type { Tables } from "../database/tables.ts";
@@ -21,7 +22,7 @@ const LATER_EXPIRY = sql<number | null>`case when blobs.expires_at is null or bl
  * Sealed bytes by name. A small blob is one row, and costs one statement. A large one is written a chunk at a time,
  * and appears when its row is written, last.
  */
-export class DatabaseBlobs implements ServerBlobs {
+export class DatabaseBlobs implements Blobs {
   readonly #database: Database;
   readonly #uploads: Uploads;
 
@@ -39,7 +40,6 @@ export class DatabaseBlobs implements ServerBlobs {
   async putPart(name: BlobName, part: Part, content: Content, options: PutOptions): Promise<void> {
     const upload = `${name.kind}/${name.id}/${part.upload}`;
     for await (const piece of inPieces(content, CHUNK_BYTES)) {
-      options.signal?.throwIfAborted();
       const [position, last, data] = [part.position + piece.position, part.last && piece.last, piece.data];
       const bytes = position + data.length;
       if (last && position === 0) return this.#write(name, { ...NOWHERE, bytes, data }, options);
@@ -51,6 +51,22 @@ export class DatabaseBlobs implements ServerBlobs {
         await this.#uploads.abandon(upload).catch(() => {});
         throw error;
       }
+    }
+  }
+
+  /** For something that comes in several requests and is not stored as it is. The last one gets all of it. */
+  async gather(name: string, { upload: id, position, last }: Part, content: Buffer): Promise<Buffer | undefined> {
+    if (last && position === 0) return content;
+    const upload = `${name}/${id}`;
+    let isOver = true;
+    try {
+      if (last) return Buffer.concat([await buffer(this.#uploads.read(upload, position)), content]);
+      for await (const piece of inPieces(content, CHUNK_BYTES))
+        await this.#uploads.add(upload, position + piece.position, piece.data);
+      isOver = false;
+      return undefined;
+    } finally {
+      if (isOver) await this.#uploads.abandon(upload).catch(() => {});
     }
   }
 
@@ -113,8 +129,7 @@ export class DatabaseBlobs implements ServerBlobs {
     });
   }
 
-  async #write({ kind, id }: BlobName, place: Place, { ttlMs, unlessPresent, signal }: PutOptions): Promise<void> {
-    signal?.throwIfAborted();
+  async #write({ kind, id }: BlobName, place: Place, { ttlMs, unlessPresent }: PutOptions): Promise<void> {
     const now = Date.now();
     await this.#database.sql
       .insertInto("blobs")

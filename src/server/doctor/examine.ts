@@ -69,7 +69,7 @@ export async function examine(
     ["repositories", repositories.findings],
     ["database", database.findings],
     ["redis", redis],
-    ["storage", await checkStorage(setup, workers)],
+    ["storage", await checkStorage(setup)],
     ["workers", pools],
     ["binaries", checkBinaries(machine, workers, repositories.needs)],
     ["sandbox", [...checkSandbox(machine, workers), ...checkNetworkLimit(setup.operator)]],

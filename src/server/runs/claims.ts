@@ -21,7 +21,7 @@ import type { Services, RepoServices } from "../services.ts";
 import type { Lists } from "../store/recent-reads.ts";
 import { transact, transactRun } from "../transact.ts";
 import type { Worker } from "../worker-tokens/worker.ts";
-import { jobFor } from "./job.ts";
+import { grantFor } from "./job.ts";
 import { claimedRun, isRevoked, locate } from "./leased-run.ts";
 import { moduleAccess } from "./modules.ts";
 import { writeReceipt } from "./receipts.ts";
@@ -98,7 +98,7 @@ export async function claimRun(services: Services, lease: Lease, worker: Worker)
   const [base, { database }] = [baseRefOf(record), settings];
   return {
     kind: "granted",
-    job: jobFor(task, record, repoRecord),
+    ...grantFor(services, subject.repositoryId, { id: run.id, task }, record, repoRecord),
     remote: { ...remote, ...(base !== undefined && { branches: { base, head } }) },
     modules,
     withheld: task.kind === "discover" ? [] : await store.runResults.withheld(subject.repositoryId, task.stack),

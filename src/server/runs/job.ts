@@ -1,7 +1,10 @@
 import { stateEntry, type RepositoryRecord } from "../../domain/holds/repository-record.ts";
-import type { Task } from "../../domain/runs/run.ts";
+import type { Run, Task } from "../../domain/runs/run.ts";
 import type { SubjectRecord } from "../../domain/subjects/subject-record.ts";
-import type { Given, Job } from "../../protocol/runs/messages.ts";
+import { grantKeys } from "../../protocol/artifacts/run-keys.ts";
+import type { Given, Job, StorageAccess } from "../../protocol/runs/messages.ts";
+import type { Services } from "../services.ts";
+import { sealedForRun } from "./values.ts";
 
 function givenIn(record: SubjectRecord, hashes: Readonly<Record<string, string>>): Given {
   return Object.fromEntries(
@@ -13,7 +16,7 @@ function givenIn(record: SubjectRecord, hashes: Readonly<Record<string, string>>
   );
 }
 
-export function jobFor(task: Task, record: SubjectRecord, repoRecord: RepositoryRecord): Job {
+function jobFor(task: Task, record: SubjectRecord, repoRecord: RepositoryRecord): Job {
   switch (task.kind) {
     case "discover": {
       const earlierApplies = Object.values(repoRecord.states).some(({ known }) => known?.address === null);
@@ -37,4 +40,19 @@ export function jobFor(task: Task, record: SubjectRecord, repoRecord: Repository
       return { kind: "apply", stack, given, planId, bundleDigest, binaryVersion, engine, counts };
     }
   }
+}
+
+/** What a run is to do, and its keys. Nothing in it opens anything of another run, but the bundle that an apply applies. */
+export function grantFor(
+  { settings: { keys }, artifacts }: Services,
+  repositoryId: number,
+  { id, task }: Pick<Run, "id" | "task">,
+  record: SubjectRecord,
+  repoRecord: RepositoryRecord,
+): { job: Job; storage: StorageAccess } {
+  const job = jobFor(task, record, repoRecord);
+  return {
+    job: "given" in job ? { ...job, given: sealedForRun(job.given, id, { keys, repositoryId }) } : job,
+    storage: { keys: grantKeys(keys, id, task.kind === "apply" ? task.planId : id), store: artifacts.storage.kind },
+  };
 }

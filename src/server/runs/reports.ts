@@ -13,6 +13,7 @@ import type { Store } from "../store/store.ts";
 import { transact } from "../transact.ts";
 import { handOver } from "./handover.ts";
 import { locate } from "./leased-run.ts";
+import { sealedForRecord } from "./values.ts";
 
 async function saveResult(
   { runResults, versions }: Store,
@@ -36,24 +37,29 @@ function isRead(record: SubjectRecord, state: string): boolean {
 
 /**
  * Stores a run's result. The server does not reconcile after each plan's result: it waits for the last one, which saves
- * requests to GitHub, and the pull request's timer shows the progress until then.
+ * requests to GitHub, and the pull request's timer shows the progress until then. `alongside` writes in the same
+ * transaction. False when the result ended no run, and then `alongside` was not called.
  */
 export async function acceptReport(
   services: Services,
-  { outcome, ...lease }: Report,
+  { outcome: sent, ...lease }: Report,
   startReconcile: () => void,
-): Promise<void> {
+  alongside?: (inside: Store) => Promise<void>,
+): Promise<boolean> {
   const located = await locate(services, lease);
   // A database that has gone back may have the run, but not its claim.
   if (located === undefined || located.run.lease === null) {
-    if (await acceptForgottenReport(services, lease.ticket, outcome)) return;
-    const level = outcome.kind.startsWith("appl") ? "warn" : "debug";
-    return (await logAbout(services, lease.ticket.subject))[level](
-      { runId: lease.ticket.runId, outcome: outcome.kind },
+    if (await acceptForgottenReport(services, lease.ticket, sent)) return false;
+    const level = sent.kind.startsWith("appl") ? "warn" : "debug";
+    (await logAbout(services, lease.ticket.subject))[level](
+      { runId: lease.ticket.runId, outcome: sent.kind },
       "A result came for a run that is no longer on record.",
     );
+    return false;
   }
   const { subject, claimant } = located;
+  const valueKeys = { keys: services.settings.keys, repositoryId: subject.repositoryId };
+  const outcome = sealedForRecord(sent, claimant.runId, valueKeys);
   const ended = await transact(
     services,
     subject,
@@ -66,12 +72,14 @@ export async function acceptReport(
         outcome.kind !== "retry" &&
         !isRead(record, run.task.stack.state) &&
         record.runs.some(({ task }) => task.kind === "plan");
+      await alongside?.(inside);
       await saveResult(inside, services, subject, { run, record, outcome });
       await inside.runHistory.save(subject, [reported(run, outcome, Date.now())], services.operator.retention.logsMs);
       if (!oneOfMany) await inside.schedule.makeDue([subject]);
     },
   );
-  if (ended.run === undefined) return;
+  if (ended.run === undefined) return false;
   services.meters.runReported(ended.run, outcome.kind);
   if (subject.kind === "pull" && outcome.kind === "discovered") await handOver(services, subject, startReconcile);
+  return true;
 }

@@ -1,5 +1,6 @@
 import type { Keyring } from "../../config/environment/keyring.ts";
 import { ChainKeys } from "../../protocol/audit/chain.ts";
+import { DatabaseBlobs } from "../blobs/database-blobs.ts";
 import type { Database } from "../database/database.ts";
 import { Activity } from "./activity.ts";
 import { Announcements } from "./announcements.ts";
@@ -46,6 +47,7 @@ export interface Store {
   inbox: Inbox;
   runResults: RunResults;
   runHistory: RunHistory;
+  blobs: DatabaseBlobs;
   versions: Versions;
   pendingLogs: PendingLogs;
   repositories: Repositories;
@@ -96,6 +98,7 @@ export function openStore(opened: Database, keys: Keyring, leaseMs: number): Sto
       inbox: new Inbox(database),
       runResults: new RunResults(database, keys),
       runHistory: new RunHistory(database),
+      blobs: new DatabaseBlobs(database),
       versions: new Versions(database),
       pendingLogs: new PendingLogs(database),
       repositories: new Repositories(database),

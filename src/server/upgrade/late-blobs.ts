@@ -1,4 +1,5 @@
 import { Run } from "../../domain/runs/run.ts";
+import { DatabaseBlobs } from "../blobs/database-blobs.ts";
 import type { Database } from "../database/database.ts";
 import { parseStored } from "../store/stored.ts";
 import { blobKeysOf, blobNameOf, BLOBS } from "./blob-copies.ts";
@@ -9,6 +10,7 @@ import type { UpgradeServices } from "./services.ts";
 /**
  * A worker of an earlier release finishes the runs that it has, and puts their bundles, logs and unsaved states in
  * Redis. Each is deleted there once it has been read back from the database. So is each one that the import copied.
+ * Every worker can write to Redis, so a blob from there replaces a stored one only when such a worker reports its run.
  */
 
 /** Two readings of one expiry differ by less. */
@@ -23,8 +25,12 @@ async function isSuperseded({ sql }: Database, key: OldKey): Promise<boolean> {
 }
 
 /** Whether Redis's copy is no longer needed by the database. */
-async function isSafe({ database, settings }: UpgradeServices, key: OldKey): Promise<boolean> {
+async function isSafe({ database, settings }: UpgradeServices, key: OldKey, mayReplace: boolean): Promise<boolean> {
   if (await isSuperseded(database, key)) return true;
+  if (!mayReplace && (await new DatabaseBlobs(database).get(blobNameOf(key))) !== undefined) {
+    for await (const copy of BLOBS.get(key.kind)?.copies(key) ?? []) if (!(await copy.isStored(database))) return false;
+    return true;
+  }
   for (let readings = 0; readings < 2; readings++) {
     let differed = false;
     for await (const copy of BLOBS.get(key.kind)?.copies(key) ?? [])
@@ -43,13 +49,18 @@ async function bundlesInUse({ sql }: Database): Promise<Set<string>> {
 }
 
 /** One key's trouble spares the others. The first is thrown afterwards. */
-async function move(services: UpgradeServices, keys: readonly OldKey[], signal?: AbortSignal): Promise<void> {
+async function move(
+  services: UpgradeServices,
+  keys: readonly OldKey[],
+  mayReplace: boolean,
+  signal?: AbortSignal,
+): Promise<void> {
   const inUse = keys.some(({ kind }) => kind === "bundle") ? await bundlesInUse(services.database) : undefined;
   const faults: unknown[] = [];
   for (const key of keys) {
     signal?.throwIfAborted();
     try {
-      if (!inUse?.has(key.key) && (await isSafe(services, key))) await services.redis.unlink(key.key);
+      if (!inUse?.has(key.key) && (await isSafe(services, key, mayReplace))) await services.redis.unlink(key.key);
     } catch (error) {
       faults.push(error);
     }
@@ -61,7 +72,7 @@ async function move(services: UpgradeServices, keys: readonly OldKey[], signal?:
 export async function takeLateBlobs(services: UpgradeServices, signal: AbortSignal): Promise<number> {
   let pages = 0;
   for await (const keys of scanKeys(services.redis, (kind) => BLOBS.has(kind))) {
-    await move(services, keys, signal);
+    await move(services, keys, false, signal);
     pages += 1;
   }
   return pages;
@@ -74,6 +85,6 @@ export async function takeLateBlobs(services: UpgradeServices, signal: AbortSign
 export async function takeBlobsOfRun(services: UpgradeServices, runId: string): Promise<void> {
   const keys = blobKeysOf(runId).map((name) => keyOf(name));
   await lookUp(services.redis, keys)
-    .then((found) => move(services, found))
+    .then((found) => move(services, found, true))
     .catch(() => {});
 }

@@ -2,16 +2,23 @@ import { expect, it } from "vitest";
 import { DEFAULT_RETENTION } from "../../../src/config/operator/retention.ts";
 import { ArtifactUnreadable } from "../../../src/protocol/artifacts/artifacts.ts";
 import { CappedLog, capLog, MAX_LOG_BYTES } from "../../../src/protocol/artifacts/capped-log.ts";
-import { BUNDLE_MARGIN_MS } from "../../../src/protocol/artifacts/run-artifacts.ts";
+import { BUNDLE_MARGIN_MS } from "../../../src/protocol/artifacts/bundles.ts";
+import { RunArtifacts } from "../../../src/protocol/artifacts/run-artifacts.ts";
+import { grantKeys } from "../../../src/protocol/artifacts/run-keys.ts";
 import { startBench } from "../../worker/support/bench.ts";
-import { HOUR_MS, read, store } from "./bundles.ts";
+import { HOUR_MS, read, writerFor } from "./bundles.ts";
 
 const { logsMs } = DEFAULT_RETENTION;
 
+async function open() {
+  const bench = await startBench();
+  return { ...bench, write: writerFor(bench.artifacts, bench.keys) };
+}
+
 it("binds a bundle to its repository, state and plan, and lets it expire after the plan", async () => {
-  const { artifacts, blobs, stored } = await startBench();
+  const { artifacts, blobs, stored, write } = await open();
   const identity = { repositoryId: 1, state: "s", planId: "a" };
-  const digest = await store(artifacts, identity, Buffer.from("plan"));
+  const digest = await write.bundle(identity, Buffer.from("plan"));
   expect(String(await read(artifacts, identity, digest))).toBe("plan");
   const [{ expires_at, data }] = await stored("bundle");
   expect(expires_at - Date.now()).toBeGreaterThan(BUNDLE_MARGIN_MS);
@@ -25,9 +32,9 @@ it("binds a bundle to its repository, state and plan, and lets it expire after t
 });
 
 it("keeps the head and tail of a long log, compressed, for a limited time", async () => {
-  const { artifacts, stored } = await startBench();
-  await artifacts.storeLog("a", Buffer.from(`head${"x".repeat(3 * MAX_LOG_BYTES)}tail`));
-  await artifacts.storeLog("a", Buffer.from("an earlier attempt"), { unlessPresent: true });
+  const { artifacts, stored, write } = await open();
+  await write.log("a", Buffer.from(`head${"x".repeat(3 * MAX_LOG_BYTES)}tail`));
+  await write.log("a", Buffer.from("an earlier attempt"), { unlessPresent: true });
   const log = (await artifacts.readLog("a"))!;
   expect(log.length).toBeLessThanOrEqual(MAX_LOG_BYTES);
   expect(String(log).replace(/x+/g, "x")).toMatch(/^headx\n\[[\d,]+ bytes left out]\nxtail$/);
@@ -39,11 +46,11 @@ it("keeps the head and tail of a long log, compressed, for a limited time", asyn
 });
 
 it("keeps a log as evidence without a copy, also when it is delivered again", async () => {
-  const { artifacts, stored, redis } = await startBench();
+  const { artifacts, stored, redis, write } = await open();
   expect(await artifacts.keepLog("a", 3 * logsMs)).toBe(false);
-  await artifacts.storeLog("a", Buffer.from("first"));
+  await write.log("a", Buffer.from("first"));
   expect([await artifacts.keepLog("a", 3 * logsMs), await artifacts.keepLog("a", HOUR_MS)]).toEqual([true, true]);
-  await artifacts.storeLog("a", Buffer.from("again"));
+  await write.log("a", Buffer.from("again"));
   await artifacts.prune(Date.now() + 2 * logsMs);
   expect(String(await artifacts.readLog("a"))).toBe("again");
   expect([await stored("evidence-log"), await redis.dbsize()]).toEqual([[], 0]);
@@ -59,17 +66,20 @@ it("caps a log the same way when it arrives in pieces", () => {
 });
 
 it("tells a missing artifact from one that it cannot open", async () => {
-  const { artifacts, blobs, stored } = await startBench();
-  await artifacts.storeErroredState("a", Buffer.from("state"));
+  const { artifacts, blobs, stored, write } = await open();
+  await write.files("a", { log: Buffer.from("log"), erroredState: Buffer.from("state") });
   expect(String(await artifacts.readErroredState("a"))).toBe("state");
-  expect(await artifacts.readLog("a")).toBeUndefined();
+  expect(await artifacts.readLog("b")).toBeUndefined();
   const [{ data }] = await stored("errored-state");
   await blobs.put({ kind: "log", id: "a" }, Buffer.from(data), { ttlMs: HOUR_MS });
   await expect(artifacts.readLog("a")).rejects.toBeInstanceOf(ArtifactUnreadable);
 });
 
 it("stops reading a bundle at the cap, and points to S3", async () => {
-  const { artifacts } = await startBench();
+  const artifacts = new RunArtifacts(undefined, undefined, {
+    keys: grantKeys([Buffer.alloc(32)], "a"),
+    store: "database",
+  });
   const mebibyte = Buffer.alloc(2 ** 20);
   async function* endless() {
     for (;;) yield mebibyte;

@@ -47,7 +47,7 @@ function filesFor(source: string): Record<string, string> {
 
 it.each(["none", "bubblewrap", "user"])("applies the bundles of the first release under %s", async (sandbox) => {
   const estate = await startTerragruntBench("tofu");
-  KEY.copy(estate.settings("worker").keys[0]);
+  KEY.copy(estate.keys[0]);
   await estate.setOutputs("up", { id: "real" });
   const names = ["app", "unit", "up"];
   const secrets = Object.fromEntries(names.map((name) => [name, { ref: `env:STATE_${name}`, repos: ["acme/*"] }]));
@@ -59,7 +59,11 @@ it.each(["none", "bubblewrap", "user"])("applies the bundles of the first releas
 
   if (process.env.RECORD_WITH !== undefined) {
     await estate.configure({ secrets });
-    const { child } = estate.workerProcess("release", environment, ["env", "-C", process.env.RECORD_WITH]);
+    const { child } = estate.workerProcess("release", { ...environment, PLANLOCK_KEY: KEY.toString("hex") }, [
+      "env",
+      "-C",
+      process.env.RECORD_WITH,
+    ]);
     const source = await moduleRepository(estate, { "main.tf": MODULE, text: "fetched" });
     const plans = {};
     for (const path of ["app", "unit"]) {

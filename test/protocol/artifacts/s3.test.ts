@@ -5,7 +5,6 @@ import { createServer, request, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { execa } from "execa";
 import { Redis } from "ioredis";
@@ -13,13 +12,13 @@ import { afterAll, beforeAll, beforeEach, expect, it, onTestFinished } from "vit
 import type { Keyring } from "../../../src/config/environment/keyring.ts";
 import { DEFAULT_RETENTION } from "../../../src/config/operator/retention.ts";
 import { Artifacts, ArtifactUnreadable } from "../../../src/protocol/artifacts/artifacts.ts";
-import { BUNDLE_MARGIN_MS } from "../../../src/protocol/artifacts/run-artifacts.ts";
+import { BUNDLE_MARGIN_MS } from "../../../src/protocol/artifacts/bundles.ts";
 import { PART_BYTES, S3Blobs } from "../../../src/protocol/artifacts/s3-blobs.ts";
 import { DatabaseBlobs } from "../../../src/server/blobs/database-blobs.ts";
 import { type PrivateRedis, startPrivateRedis } from "../../../src/toolchain/private-redis.ts";
 import { testDatabase } from "../../support/databases.mjs";
 import { startSeaweed } from "../../support/seaweed.mjs";
-import { HOUR_MS, read, store } from "./bundles.ts";
+import { digestOf, HOUR_MS, read, writerFor } from "./bundles.ts";
 
 const [OLD, NEW] = [Buffer.alloc(32, 1), Buffer.alloc(32, 2)];
 const PLAN = Buffer.from("CANARY plan");
@@ -61,6 +60,9 @@ function open({ keys = [OLD] as Keyring, storage = {}, environment = {} } = {}):
   return artifacts;
 }
 
+const write = (artifacts: Artifacts) => writerFor(artifacts, [OLD]);
+const store = (artifacts: Artifacts, ...bundle) => write(artifacts).bundle(...bundle);
+
 const object = (path: string) => ({ Bucket: seaweed.bucket, Key: `${prefix}/${path}` });
 
 async function objects(): Promise<string[]> {
@@ -96,22 +98,35 @@ it("stores a bundle in parts, sealed, and tells an altered one from a deleted on
   expect(await read(artifacts, identity, digest)).toBe("missing");
 });
 
-it("keeps a finished attempt's log and bundle from an earlier attempt", async () => {
+it("keeps a finished attempt's log from an earlier attempt", async () => {
   const artifacts = open();
-  await artifacts.storeLog("a", Buffer.from("first"), { unlessPresent: true });
+  await write(artifacts).log("a", Buffer.from("first"), { unlessPresent: true });
   expect(String(await artifacts.readLog("a"))).toBe("first");
-  await artifacts.storeLog("a", Buffer.from("finished"));
-  await artifacts.storeLog("a", Buffer.from("late"), { unlessPresent: true });
+  await write(artifacts).log("a", Buffer.from("finished"));
+  await write(artifacts).log("a", Buffer.from("late"), { unlessPresent: true });
   expect(String(await artifacts.readLog("a"))).toBe("finished");
   expect(await artifacts.readLog("../log/a")).toBeUndefined();
+});
 
-  const digest = await store(artifacts, identity, PLAN);
-  const late = await artifacts.sealBundle(identity, Readable.from([Buffer.from("late")]));
-  onTestFinished(() => late.value.close());
-  await expect(artifacts.storeBundle(identity, late.value, HOUR_MS, { signal: AbortSignal.abort() })).rejects.toThrow(
-    /abort/i,
-  );
-  expect(await read(artifacts, identity, digest)).toEqual(PLAN);
+it("signs an upload that writes those bytes to that object and nothing else, and that expires as any bundle", async () => {
+  const artifacts = open();
+  const fixed = { bytes: PLAN.length, digest: digestOf(PLAN) };
+  const { url, headers } = await artifacts.store.signUpload({ kind: "bundle", id: "a" }, fixed, { ttlMs: HOUR_MS });
+  expect(JSON.stringify([url, headers])).not.toContain(seaweed.environment.AWS_SECRET_ACCESS_KEY);
+  async function status(address: string, method: string, body: Buffer): Promise<number> {
+    const [response] = await once(request(address, { method, headers, agent: false }).end(body), "response");
+    return response.resume().statusCode;
+  }
+  const misuses = [
+    await status(url.replace("bundle/a", "bundle/b"), "PUT", PLAN),
+    await status(url, "GET", PLAN),
+    await status(url, "DELETE", PLAN),
+  ];
+  expect([misuses, await objects()]).toEqual([[403, 403, 403], ["expiry/TIME.bundle.a"]]);
+  expect(await status(url, "PUT", PLAN)).toBe(200);
+  expect(await buffer((await artifacts.store.get({ kind: "bundle", id: "a" })).content)).toEqual(PLAN);
+  await artifacts.prune(Date.now() + 2 * HOUR_MS);
+  expect(await objects()).toEqual([]);
 });
 
 it("prunes bundles and logs when they expire, without the database, and never an errored state", async () => {
@@ -121,8 +136,7 @@ it("prunes bundles and logs when they expire, without the database, and never an
   await store(artifacts, { ...identity, planId: "renewed" }, PLAN, 5 * HOUR_MS);
   await store(artifacts, { ...identity, planId: "spent" }, PLAN);
   await artifacts.discardBundles(["spent"]);
-  await artifacts.storeLog("a", PLAN);
-  await artifacts.storeErroredState("a", PLAN);
+  await write(artifacts).files("a", { log: PLAN, erroredState: PLAN });
   await loseNotes();
 
   await artifacts.prune(Date.now() + BUNDLE_MARGIN_MS);
@@ -148,14 +162,14 @@ it("prunes bundles and logs when they expire, without the database, and never an
 it("prunes more in one sweep than one listing holds", async () => {
   const mark = (index: number) => object(`expiry/${String(index).padStart(15, "0")}.log.${index}`);
   await Promise.all(Array.from({ length: 205 }, (_, index) => seaweed.client.putObject({ ...mark(index), Body: "1" })));
-  await open().storeLog("a", PLAN);
+  await write(open()).log("a", PLAN);
   await open().prune(Date.now());
   expect(await objects()).toEqual(["expiry/TIME.log.a", "log/a"]);
 });
 
 it("opens what an old key sealed for as long as that key is in the ring", async () => {
   const digest = await store(open(), identity, PLAN);
-  await open().storeLog("a", PLAN);
+  await write(open()).log("a", PLAN);
   expect(await read(open({ keys: [NEW, OLD] }), identity, digest)).toEqual(PLAN);
   expect(await open({ keys: [NEW, OLD] }).readLog("a")).toEqual(PLAN);
   expect(await read(open({ keys: [NEW] }), identity, digest)).toBe("unreadable");
@@ -165,13 +179,12 @@ it("opens what an old key sealed for as long as that key is in the ring", async 
 it("still finds, and discards, what the database held before the switch", async () => {
   const before = new Artifacts(inDatabase, redis, [OLD]);
   const digest = await store(before, identity, PLAN);
-  await before.storeLog("a", PLAN);
-  await before.storeErroredState("a", PLAN);
+  await write(before).files("a", { log: PLAN, erroredState: PLAN });
   const after = open();
-  await after.storeLog("a", Buffer.from("late"), { unlessPresent: true });
+  await write(after).log("a", Buffer.from("late"), { unlessPresent: true });
   const found = [read(after, identity, digest), after.readLog("a"), after.readErroredState("a")];
   expect(await Promise.all(found)).toEqual([PLAN, PLAN, PLAN]);
-  await after.storeLog("a", Buffer.from("newer"));
+  await write(after).log("a", Buffer.from("newer"));
   expect(String(await after.readLog("a"))).toBe("newer");
   await after.discardBundles(["a"]);
   expect(await read(after, identity, digest)).toBe("missing");
@@ -180,7 +193,7 @@ it("still finds, and discards, what the database held before the switch", async 
 it("names both stores when two processes disagree", async () => {
   const worker = open();
   const digest = await store(worker, identity, PLAN);
-  await worker.storeLog("a", PLAN);
+  await write(worker).log("a", PLAN);
   await expect(new Artifacts(inDatabase, redis, [OLD]).readLog("a")).rejects.toThrow(
     `${worker.storage.location}, and is not in the database`,
   );
@@ -216,7 +229,7 @@ it("fails during an outage, but for discarding, and works after it", async () =>
   const digest = await store(artifacts, identity, PLAN);
   down = true;
   await expect(artifacts.readBundle(identity, digest)).rejects.toMatchObject({ code: "ECONNRESET" });
-  await expect(artifacts.storeLog("a", PLAN)).rejects.toThrow("Check that the store is up");
+  await expect(write(artifacts).log("a", PLAN)).rejects.toThrow("Check that the store is up");
   await artifacts.discardBundles(["b"]);
   down = false;
   expect(await read(artifacts, identity, digest)).toEqual(PLAN);
@@ -229,17 +242,17 @@ it("gives up on a store that goes silent, before or during an answer", async () 
   const blobs = new S3Blobs({ bucket: "planlock", prefix }, { ...seaweed.environment, ...endpoint }, 300);
   onTestFinished(() => blobs.close());
   await expect(blobs.get({ kind: "log", id: "silent" })).rejects.toMatchObject({ code: "TimeoutError" });
-  const download = blobs.get({ kind: "log", id: "stalls" }).then((body) => buffer(body!));
+  const download = blobs.get({ kind: "log", id: "stalls" }).then((found) => buffer(found!.content));
   await expect(download).rejects.toMatchObject({ name: "StorageFault" });
 });
 
 it("loads the SDK only for a bucket, and prints nothing", async () => {
   const script = `
     import { createRequire } from "node:module";
-    import { RunArtifacts } from "./dist/src/protocol/artifacts/run-artifacts.js";
+    import { Artifacts } from "./dist/src/protocol/artifacts/artifacts.js";
     const loaded = () => Object.keys(createRequire(import.meta.url).cache).some((path) => path.includes("@aws-sdk"));
     for (const storage of [{ kind: "database" }, { kind: "s3", bucket: "planlock", prefix: "" }]) {
-      const artifacts = new RunArtifacts(undefined, undefined, [], storage, process.env);
+      const artifacts = new Artifacts(undefined, undefined, [], storage, process.env);
       console.log(await artifacts.storage.check(), loaded());
       await artifacts.storage.close();
     }`;

@@ -18,6 +18,7 @@ import { openStore } from "../../../src/server/store/store.ts";
 import { trimAuditLogs } from "../../../src/server/timers/expire.ts";
 import { keepEvidenceLogs } from "../../../src/server/timers/retention.ts";
 import { ENGINES } from "../../support/databases.mjs";
+import { writerFor } from "../artifacts/bundles.ts";
 import { event, NEW, OLD, REPOSITORY, useLog, useRedis } from "./archive.ts";
 
 const DAY_MS = 86_400_000;
@@ -84,7 +85,7 @@ async function history() {
   await store.audit.append(7, entries);
   await store.runResults.saveApplyOutputs(7, "run1", outputs, DAY_MS);
   await store.pendingLogs.add(entries.flatMap(logsForEvidence));
-  for (const id of ["plan1", "run1", "plan2"]) await artifacts.storeLog(id, Buffer.from(`log of ${id}\n`));
+  for (const id of ["plan1", "run1", "plan2"]) await writerFor(artifacts, [OLD]).log(id, Buffer.from(`log of ${id}\n`));
 }
 
 async function evidence(run, keys = [OLD]) {
@@ -126,7 +127,7 @@ describe.each(ENGINES)("on the %s database", (engine) => {
       manifest: { apply: { outcome: "unknown" } },
       lacking: ["the plan's time and policy results", "apply.log", "outputs.json"],
     });
-    await artifacts.storeLog("run2", Buffer.from("late"));
+    await writerFor(artifacts, [OLD]).log("run2", Buffer.from("late"));
     await store.audit.append(7, [event("apply-failed", of(2))]);
     await keepEvidenceLogs(services(), 3000);
     await artifacts.prune(Date.now() + 399 * DAY_MS);

@@ -4,6 +4,7 @@ import { Artifacts } from "../../../src/protocol/artifacts/artifacts.ts";
 import { DatabaseBlobs } from "../../../src/server/blobs/database-blobs.ts";
 import { diffOf } from "../../../worker/diff/plan-diff.ts";
 import { Redactor } from "../../../worker/secrets/redactor.ts";
+import { writerFor } from "../../protocol/artifacts/bundles.ts";
 import { useBrowser } from "../../support/browser.ts";
 import {
   approved,
@@ -150,10 +151,10 @@ test("a diff of 10,000 resources is paged, destroys first, and is searched whole
         : { actions: ["update"], before: { input: "old" }, after: { input: `Value-${index}-` } },
   }));
   const json = JSON.stringify({ format_version: "1.2", planned_values: {}, resource_changes: changes });
-  const artifacts = new Artifacts(new DatabaseBlobs(installation.database), installation.redis, [
-    Buffer.from(installation.shared.PLANLOCK_KEY, "hex"),
-  ]);
-  await artifacts.storeDiff(infra.repo.id, "0123456789ab", gzipSync(await diffOf(json, new Redactor())));
+  const keys = [Buffer.from(installation.shared.PLANLOCK_KEY, "hex")];
+  const artifacts = new Artifacts(new DatabaseBlobs(installation.database), installation.redis, keys);
+  const diff = { repositoryId: infra.repo.id, compressed: gzipSync(await diffOf(json, new Redactor())) };
+  await writerFor(artifacts, keys).files("0123456789ab", { log: Buffer.alloc(0), diff });
 
   const page = await open("author");
   await page.goto(`/repos/${infra.fullName}/plans/0123456789ab`);

@@ -2,10 +2,11 @@ import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { Artifacts } from "../../../src/protocol/artifacts/artifacts.ts";
 import { readLogFrom } from "../../../src/server/console/read-log.ts";
+import { writerFor } from "../../protocol/artifacts/bundles.ts";
 import { startBench } from "../../worker/support/bench.ts";
 
 test("a lost worker's lines remain and are said to be only a part, until its finished log comes, which needs no Redis", async () => {
-  const { blobs, redis, artifacts, stopRedis } = await startBench();
+  const { blobs, redis, artifacts, stopRedis, keys } = await startBench();
   const [running, lost] = [null, { at: 0, outcome: null }].map((ending) => ({ id: "lost", ending }));
   await artifacts.live.append("lost", [{ offset: 2000, bytes: Buffer.from("Creating…\n") }]);
   expect(await readLogFrom(artifacts, running, 0, 0)).toEqual({
@@ -40,7 +41,7 @@ test("a lost worker's lines remain and are said to be only a part, until its fin
     notice: expect.stringContaining("Redis does not answer"),
   });
 
-  await artifacts.storeLog("lost", Buffer.from("All of it\n"));
+  await writerFor(artifacts, keys).log("lost", "All of it\n");
   expect(await readLogFrom(artifacts, lost, 2012, 0)).toEqual({
     text: "All of it\n",
     whole: true,

@@ -100,7 +100,7 @@ export async function startBench() {
   const remote = { id: 7, owner: "acme", name: "infra", cloneUrl: `file://${repository}`, token: TOKEN };
   const { database, remove: removeDatabase } = await testDatabase("embedded");
   const blobs = new DatabaseBlobs(database);
-  const server = await startProtocolServer(remote, blobs);
+  const server = await startProtocolServer(remote, keys, database, redis);
   const operatorFile = join(root, "operator.yml");
   // Most tests watch a run through files outside its directory. Those in sandbox/ choose a sandbox.
   const configure = (operator: object = {}) => {
@@ -125,7 +125,6 @@ export async function startBench() {
   const settings = (name: string, pool?: string): WorkerSettings => ({
     token: server.newToken(pool),
     redisUrl: redisServer.url,
-    keys,
     serverUrl: server.url,
     dataDir: join(root, name),
     operatorFile,
@@ -146,6 +145,8 @@ export async function startBench() {
 
   return {
     root,
+    /** The server's. */
+    keys,
     operatorFile,
     configure,
     redis,
@@ -180,7 +181,6 @@ export async function startBench() {
         forceKillAfterDelay: false,
         env: {
           REDIS_URL: redisServer.url,
-          PLANLOCK_KEY: keys[0].toString("hex"),
           PLANLOCK_WORKER_TOKEN: server.newToken().text,
           PLANLOCK_URL: server.url,
           PLANLOCK_DATA_DIR: join(root, name),

@@ -1,10 +1,15 @@
 import { randomBytes } from "node:crypto";
 import { Hono } from "hono";
+import type { Redis } from "ioredis";
 import { pino } from "pino";
-import { newWorkerToken } from "../../../src/config/environment/worker-token.ts";
+import type { Keyring } from "../../../src/config/environment/keyring.ts";
+import { newWorkerToken, parseWorkerToken } from "../../../src/config/environment/worker-token.ts";
+import { DEFAULT_RETENTION } from "../../../src/config/operator/retention.ts";
 import { serveOnLoopback } from "../../../src/demo/github/loopback.ts";
 import type { Outcome } from "../../../src/domain/runs/outcome.ts";
+import { Artifacts } from "../../../src/protocol/artifacts/artifacts.ts";
 import { BLOBS_PATH } from "../../../src/protocol/artifacts/blob-requests.ts";
+import { grantKeys } from "../../../src/protocol/artifacts/run-keys.ts";
 import { denial } from "../../../src/protocol/runs/denials.ts";
 import {
   type Job,
@@ -12,10 +17,14 @@ import {
   type ModuleAccess,
   type Remote,
   Report,
+  ResultRequest,
   RUNS_PATH,
 } from "../../../src/protocol/runs/messages.ts";
 import { blobRoutes } from "../../../src/server/api/blobs.ts";
-import type { DatabaseBlobs } from "../../../src/server/blobs/database-blobs.ts";
+import { DatabaseBlobs } from "../../../src/server/blobs/database-blobs.ts";
+import type { Database } from "../../../src/server/database/database.ts";
+import { writeReceipt } from "../../../src/server/runs/receipts.ts";
+import { sealedForRecord, sealedForRun } from "../../../src/server/runs/values.ts";
 
 /** What the server will answer for one run, and what it has heard. */
 export interface ServedRun {
@@ -23,7 +32,7 @@ export interface ServedRun {
   job: Job;
   heartbeat: "wanted" | "cancelled" | "forgotten";
   start: "started" | "dropped";
-  /** Steps that get a 503. A kind of blob, such as `log`, stands for the requests about the run's own. */
+  /** Steps that get a 503. A kind of blob, such as `log`, stands for storing the run's own. */
   failing: string[];
   modules?: ModuleAccess;
   beforeAnswer?: (step: string) => Promise<void>;
@@ -36,22 +45,64 @@ export function timesAsked(run: ServedRun, step: string): number {
 }
 
 /** The steps are scripted. Blobs go through the real routes into a real database. */
-export async function startProtocolServer(remote: Remote, blobs: DatabaseBlobs) {
+export async function startProtocolServer(remote: Remote, keys: Keyring, database: Database, redis: Redis) {
   const runs = new Map<string, ServedRun>();
   const tokens = new Set<string>();
-  const planOf = async ({ ticket }: Lease) => {
-    const { id, job } = runs.get(ticket.runId)!;
-    return job.kind === "apply" ? { applies: job.planId } : { makes: id };
-  };
+  const valueKeys = { keys, repositoryId: remote.id };
+  const blobs = new (class extends DatabaseBlobs {
+    override async putPart(name, ...rest) {
+      if (runs.get(name.id)?.failing.includes(name.kind)) throw new Error("The database is full.");
+      return super.putPart(name, ...rest);
+    }
+  })(database);
+  const artifacts = new Artifacts(blobs, redis, keys);
+
+  /** Gives the reason why they were not stored, or null. */
+  const storeFiles = (runId: string, files): Promise<string | null> =>
+    artifacts.storeFiles(runId, files, { ttlMs: DEFAULT_RETENTION.logsMs }).then(
+      () => (artifacts.live.discard(runId).catch(() => {}), null),
+      (error) => error.message,
+    );
+  /** False when the step fails. */
+  async function hear(run: ServedRun, step: string, lease: string): Promise<boolean> {
+    run.requests.push({ step, lease });
+    await run.beforeAnswer?.(step);
+    return !run.failing.includes(step);
+  }
+  async function acceptReport({ ticket, lease, outcome }: Report): Promise<void> {
+    const run = runs.get(ticket.runId)!;
+    if (!(await hear(run, "result", lease))) throw new Error("The database is away.");
+    run.outcomes.push(sealedForRecord(outcome, run.id, valueKeys));
+  }
+
   const router = new Hono().use(async (context, next) => {
     const token = context.req.header("authorization")?.replace("Bearer ", "") ?? "";
-    return tokens.has(token) ? next() : context.json(denial("unknown-token"), 401);
+    if (!tokens.has(token)) return context.json(denial("unknown-token"), 401);
+    const { id, pool } = parseWorkerToken(token)!;
+    context.set("worker", { kind: "token", id, pool, revoked: false });
+    return next();
   });
-  router.use(`${RUNS_PATH}${BLOBS_PATH}/:kind/:id`, async (context, next) => {
-    const { kind, id } = context.req.param();
-    return runs.get(id)?.failing.includes(kind) ? context.json({}, 503) : next();
+  const storage = blobRoutes({
+    settings: { keys },
+    artifacts,
+    blobs,
+    log: pino({ enabled: false }),
+    heldTask: async (_, { ticket }) => ({ repositoryId: remote.id, task: runs.get(ticket.runId)!.job }),
+    async acceptParcel({ runId, report, files }) {
+      const unstored = await storeFiles(runId, files);
+      if (report !== null) await acceptReport(Report.parse(report));
+      return { kind: "opened", reported: true, unstored };
+    },
   });
-  router.route(RUNS_PATH + BLOBS_PATH, blobRoutes(blobs, planOf, pino({ enabled: false })));
+  router.route(RUNS_PATH + BLOBS_PATH, storage);
+  router.post(`${RUNS_PATH}/result`, async (context) => {
+    const { files, ...report } = ResultRequest.parse(await context.req.json());
+    const stored = files && (await storeFiles(report.ticket.runId, files)) === null;
+    return acceptReport(report).then(
+      () => context.json({ stored }),
+      () => context.json({}, 503),
+    );
+  });
   router.post(`${RUNS_PATH}/:step`, async (context) => {
     const step = context.req.param("step");
     if (step === "hello") return context.json({});
@@ -60,22 +111,20 @@ export async function startProtocolServer(remote: Remote, blobs: DatabaseBlobs) 
     const run = runs.get(ticket.runId)!;
     // A stalled job comes back, and its run belongs to the first lease.
     if ((run.requests[0]?.lease ?? lease) !== lease && step === "claim") return context.json({ kind: "dropped" });
-    run.requests.push({ step, lease });
-    await run.beforeAnswer?.(step);
-    if (run.failing.includes(step)) return context.json({}, 503);
+    if (!(await hear(run, step, lease))) return context.json({}, 503);
     if (step === "claim")
       return context.json({
         kind: "granted",
-        job: { given: {}, ...run.job },
+        job: { ...run.job, given: sealedForRun(run.job.given ?? {}, run.id, valueKeys) },
+        storage: { keys: grantKeys(keys, run.id, run.job.planId), store: "database" },
         remote,
         modules: run.modules ?? null,
         heartbeatMs: 50,
-        receipt: "scripted",
+        receipt: writeReceipt(keys, { ticket, lease }, run.job, context.var.worker.id),
       });
     if (step === "heartbeat") return context.json({ kind: run.heartbeat });
     if (step === "start") return context.json({ kind: run.start });
-    run.outcomes.push(Report.parse(body).outcome);
-    return context.json({});
+    return context.notFound();
   });
   const server = await serveOnLoopback(router);
   return {

@@ -2,7 +2,6 @@ import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import type { Logger } from "pino";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
-import { DEFAULT_RUN_LIMITS } from "../../src/config/operator/limits.ts";
 import { keyringOf } from "../../src/protocol/artifacts/run-keys.ts";
 import { type ClaimReply, type Lease, MAX_HANDOVER_MS, type Ticket } from "../../src/protocol/runs/messages.ts";
 import type { Outbox } from "../delivery/outbox.ts";
@@ -104,7 +103,7 @@ export class Runner {
     // On a timer, so that a request which hangs does not delay the next.
     const heartbeats = setInterval(() => void this.#beat(lease, interruption, finished.signal), heartbeatMs);
     const secrets = this.#services.secrets.forRun(run.log);
-    const sandbox = withLimits(this.#services.sandbox, DEFAULT_RUN_LIMITS, (problem) => {
+    const sandbox = withLimits(this.#services.sandbox, this.#services.host.operator.limits, (problem) => {
       run.log.write(problem.summary);
       interruption.stopAtLimit(problem);
     });

@@ -27,10 +27,9 @@ export class ArtifactUnreadable extends Error {
 export interface FileOptions {
   /** For the log and the diff. An errored state may be the only record of live resources, so it never expires. */
   ttlMs: number;
-  /** Which of them must not replace what another attempt at the run has stored. */
-  unlessPresent?: { log?: boolean; diff?: boolean };
+  unlessPresent?: boolean;
   /** The blobs of a transaction. Only when there is no bucket, for which a transaction must not wait. */
-  inside?: Blobs;
+  inside?: Blobs | undefined;
 }
 
 /**
@@ -64,8 +63,8 @@ export class Artifacts {
   async storeFiles(id: string, files: RunFiles, { ttlMs, unlessPresent, inside }: FileOptions): Promise<void> {
     const inOrder = [
       ["errored-state", files.erroredState, { ttlMs: null }],
-      ["diff", files.diff, { ttlMs, unlessPresent: unlessPresent?.diff }],
-      ["log", files.log, { ttlMs, unlessPresent: unlessPresent?.log }],
+      ["diff", files.diff, { ttlMs, unlessPresent }],
+      ["log", files.log, { ttlMs, unlessPresent }],
     ] as const;
     for (const [kind, sealed, options] of inOrder) {
       if (sealed !== undefined) await (inside ?? this.store).put({ kind, id }, Buffer.from(sealed, "base64"), options);

@@ -6,7 +6,6 @@ import { Report } from "../../protocol/runs/messages.ts";
 import { within } from "../deadline.ts";
 import type { Services } from "../services.ts";
 import type { Store } from "../store/store.ts";
-import { locate } from "./leased-run.ts";
 import { acceptReport } from "./reports.ts";
 
 /**
@@ -17,15 +16,14 @@ import { acceptReport } from "./reports.ts";
 
 const FILES_FIRST_MS = 5000;
 
-/** An attempt that gave up, or lost its lease, must not replace what the attempt that finished has stored. */
+/** After a restore, two workers may have had one run. The one that gave up must not replace the log of the other. */
 function storeFiles(
   { artifacts, operator }: Services,
   { runId, report, files }: Parcel,
-  holdsRun: boolean,
   inside?: Store,
 ): Promise<void> {
-  const unlessPresent = { log: report?.outcome.kind === "retry", diff: !holdsRun };
-  return artifacts.storeFiles(runId, files, { ttlMs: operator.retention.logsMs, unlessPresent, inside: inside?.blobs });
+  const options = { ttlMs: operator.retention.logsMs, unlessPresent: report?.outcome.kind === "retry" };
+  return artifacts.storeFiles(runId, files, { ...options, inside: inside?.blobs });
 }
 
 /** Nobody waits for it to go: it expires anyway. */
@@ -35,11 +33,9 @@ function discardLiveLog({ artifacts }: Services, runId: string): void {
 
 /** Gives the reason why the files could not be stored, or null. */
 async function storeApart(services: Services, parcel: Parcel): Promise<string | null> {
-  const { runId, report, files } = parcel;
   try {
-    const run = report && files.diff !== undefined ? (await locate(services, report))?.run : undefined;
-    await storeFiles(services, parcel, run !== undefined && run.lease !== null);
-    discardLiveLog(services, runId);
+    await storeFiles(services, parcel);
+    discardLiveLog(services, parcel.runId);
     return null;
   } catch (error) {
     return messageOf(error);
@@ -59,9 +55,7 @@ export async function acceptWithFiles(
     await acceptReport(services, report, startReconcile);
     return unstored === null;
   }
-  const ended = await acceptReport(services, report, startReconcile, (inside) =>
-    storeFiles(services, parcel, true, inside),
-  );
+  const ended = await acceptReport(services, report, startReconcile, (inside) => storeFiles(services, parcel, inside));
   if (ended) discardLiveLog(services, parcel.runId);
   return ended || (await storeApart(services, parcel)) === null;
 }

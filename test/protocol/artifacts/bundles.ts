@@ -15,7 +15,7 @@ export const digestOf = (bytes: Buffer): string => createHash("sha256").update(b
 /** Stores what runs leave, sealed as their workers seal it. */
 export function writerFor(artifacts: Artifacts, master: Keyring) {
   async function files(runId: string, plain: PlainFiles, unlessPresent = false): Promise<void> {
-    const options = { ttlMs: DEFAULT_RETENTION.logsMs, unlessPresent: { log: unlessPresent } };
+    const options = { ttlMs: DEFAULT_RETENTION.logsMs, unlessPresent };
     await artifacts.storeFiles(runId, await sealFiles(runKeys(master, runId), runId, plain), options);
   }
   return {

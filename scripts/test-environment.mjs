@@ -31,6 +31,7 @@ export async function testEnvironment(only) {
   const { ensureTools } = await import(new URL("../dist/src/toolchain/ensure-tools.js", import.meta.url).href);
   const tools = await ensureTools(only ?? TOOLS, (line) => console.error(line));
   if (!tools.ok) throw new SetUpError(tools.problems.map(({ summary, remedy }) => `${summary}\n${remedy}`).join("\n"));
+  if (!only) await fromDebian("GnuPG", ["gpg", "gpg-agent"], () => onPath("gpg-agent"));
   const preload = `--import=${new URL("../test/support/loopback-only.mjs", import.meta.url).href}`;
   const options = process.env.NODE_OPTIONS ?? "";
   return {

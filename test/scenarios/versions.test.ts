@@ -1,6 +1,7 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { which } from "../../src/toolchain/which.ts";
 import { scrape } from "../support/metrics.mjs";
 import { binaryRelease, engineRelease, PLATFORM, sha256, startMirror, trusting, zip } from "../support/releases.ts";
 import {
@@ -16,14 +17,13 @@ import {
 
 const it = useInstallation({ workers: 0, operator: { engines: { allow: ["*/acme/*"] } } });
 
-/** A worker with an empty cache, until the test ends or it is stopped. */
+/** A worker with an empty cache, until the test ends or it is ended. */
 async function newWorker(operator = {}) {
   const file = join(it.directory, `operator-${it.workers.length}.yml`);
   const shared = JSON.parse(await readFile(join(it.directory, "operator.yml"), "utf8"));
   await writeFile(file, JSON.stringify({ ...shared, ...operator }), { mode: 0o600 });
-  await it.addWorker({ PLANLOCK_CONFIG: file });
-  const worker = it.workers.at(-1);
-  onTestFinished(() => worker.stop());
+  const worker = await it.addWorker({ PLANLOCK_CONFIG: file });
+  onTestFinished(() => worker.end());
   return worker;
 }
 
@@ -34,7 +34,8 @@ test("without a token, /metrics answers this machine, and not what a proxy on it
 });
 
 test("an older release waits for the merge, and a new stack cannot take it to a state that a newer one wrote", async () => {
-  const older = '#!/bin/sh\n[ "$1" = version ] && echo OpenTofu v1.9.0 || exec tofu "$@"\n';
+  const real = which("tofu", process.env.PATH);
+  const older = `#!/bin/sh\n[ "$1" = version ] && echo OpenTofu v1.9.0 || exec "${real}" "$@"\n`;
   const mirror = await startMirror(await binaryRelease("tofu", "1.9.0", older));
   await newWorker(await trusting(mirror));
   const e = await newRepository(it);
@@ -72,7 +73,7 @@ test("an engine's release that is replaced fails on a new worker, until an opera
   await checks(pull, "success", "action_required");
   expect(await pins()).toMatchObject([{ source, platform: PLATFORM, sha256: sha256(first), acceptedBy: null }]);
 
-  await worker.stop();
+  await worker.end();
   publish(second);
   await newWorker();
   await pull.comment("author", "/plan");

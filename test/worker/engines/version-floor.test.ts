@@ -71,7 +71,7 @@ test.each([
     "tofu 1.11.5, not tofu 1.9.4",
   ],
   ["a list of tools", A, pin("opentofu 1.6.2", ".tool-versions"), "tofu 1.10.3, not tofu 1.6.2"],
-  ["a range", A, key("~> 1.9.0"), "tofu 1.10.3, not tofu 1.9.4"],
+  ["a range", A, key("~> 1.6.0"), "tofu 1.10.3, not tofu 1.6.2"],
   ["a wider range", { ...A, ...key(">= 1.11") }, key(">= 1.6"), "tofu 1.11.5, not tofu 1.10.3"],
   ["a pattern", A, pin("latest:^1\\.6"), "tofu 1.10.3, not tofu 1.6.2"],
   ["`min-required`", { ...A, ...requiring(">= 1.6") }, pin("min-required"), "tofu 1.10.3, not tofu 1.6.0"],

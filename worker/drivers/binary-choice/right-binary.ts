@@ -43,7 +43,16 @@ function forRelease(release: string, { product, number }: Version, wanted: Setti
   return { ...refusal(summary, pinRemedy(product, release)), replanWith: { ...wanted, binaryVersion: release } };
 }
 
-/** The default branch gives a new stack no release, so a state that is there already does. */
+/** Whether the pull request picks a release where the default branch leads to none, as it does for a new stack. */
+async function hasNoReleaseYet({ session, version: { product } }: Commands): Promise<boolean> {
+  const { wanted, installed } = session.site.tools.choice;
+  const floors = wanted.versionFloors ?? [];
+  if (floors.some(({ isNew }) => isNew)) return true;
+  const isOpen = floors.some((floor) => floor.repinned && floor[product] === undefined && floor.required === undefined);
+  return isOpen && (await installed(product)) === undefined;
+}
+
+/** A state that is there already then gives the stack its release. */
 function forNewStack(release: string, { product, number }: Version): Refusal | undefined {
   if (!isBehind(number, release)) return undefined;
   const summary = `${TITLES[product]} ${release} last wrote the stack's state. A pull request cannot pick an older release, such as ${code(number)}.`;
@@ -56,7 +65,7 @@ async function wrongBinary(commands: Commands, plan: Plan | undefined): Promise<
   const { wanted } = commands.session.site.tools.choice;
   const inDoubt = isInDoubt(wanted);
   const hasRange = isStandard(wanted.binary) && exactVersion(wanted.binaryVersion ?? "0.0.0") === undefined;
-  const isNew = plan !== undefined && wanted.versionFloors?.some((floor) => floor.isNew) === true;
+  const isNew = plan !== undefined && (await hasNoReleaseYet(commands));
   if (!inDoubt && !hasRange && !isNew) return undefined;
   const writer = await lastWriter(commands, plan !== undefined, { binary: inDoubt, release: hasRange || isNew });
   if (writer.kind === "none") return undefined;

@@ -317,8 +317,8 @@ describe("PostgreSQL, with two servers", () => {
 
     await holder.review("colleague", "APPROVED");
     expect(await command(planned, "author", `/apply --plan ${planIdOf(planned, "b")}`)).toContain("Applied 1 stack");
-    const lists = it.github.traffic.slice(from).filter(({ route }) => route.endsWith("/issues/comments"));
-    expect(lists.filter(({ status }) => status < 400).length).toBe(1);
+    const lists = it.github.traffic.slice(from).filter(({ path }) => path.startsWith(`/repos/${e.fullName}/`));
+    expect(lists.filter(({ route, status }) => route.endsWith("/issues/comments") && status < 400).length).toBe(1);
     expect([shownOn(e.repo, [holder]), await repairedPulls(e)]).toEqual([shown, []]);
     await planlock(it, ["audit", "verify", e.fullName]);
   });

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { nodeId, userJson } from "../payloads/accounts.ts";
 import { apiUrl, repositoryJson } from "../payloads/repositories.ts";
 import { roleOf, type Role } from "../records.ts";
-import { notFound, type Reply, type RepositoryCall } from "./call.ts";
+import { failure, notFound, type Reply, type RepositoryCall } from "./call.ts";
 
 /**
  * The `permission` field predates the maintain and triage roles, and hides them
@@ -43,9 +43,10 @@ export function getRef({ site, repository, params: { ref = "" } }: RepositoryCal
 /** A file of a commit or a branch, or else of the default branch [API repos/get-content]. */
 export async function getContent({ site, repository, query, params: { path = "" } }: RepositoryCall): Promise<Reply> {
   const ref = query.ref ?? repository.defaultBranch;
-  const text = await repository.git
-    .readFile(repository.git.find(ref)?.sha ?? `refs/heads/${ref}`, path)
-    .catch(() => undefined);
+  const commit = repository.git.find(ref)?.sha;
+  // [R googleapis/repo-automation-bots#4725]
+  if (commit === undefined && /^[0-9a-f]{40}$/.test(ref)) return failure(404, `No commit found for the ref ${ref}`);
+  const text = await repository.git.readFile(commit ?? `refs/heads/${ref}`, path).catch(() => undefined);
   if (text === undefined) return notFound();
   const bytes = Buffer.from(text);
   const sha = createHash("sha1").update(`blob ${bytes.length}\0`).update(bytes).digest("hex");

@@ -9,6 +9,7 @@ import { toMessage } from "../../../../src/domain/blockers/blocker.ts";
 import { GitHubApp } from "../../../../src/server/github/client/app.ts";
 import { GitHubLagging } from "../../../../src/server/github/client/failures.ts";
 import { createProbot } from "../../../../src/server/github/client/probot.ts";
+import { readDefaultFile } from "../../../../src/server/github/reads/files.ts";
 import { readFacts } from "../../../../src/server/github/reads/pulls.ts";
 import { PERMISSIONS, startWorld } from "../../../demo/github/world.ts";
 import { sampleStack } from "../../../support/samples.ts";
@@ -54,6 +55,7 @@ async function start({ files = {}, isPublic = false, ...options } = {}) {
   return {
     github,
     repo,
+    api,
     facts,
     expectClean,
     open: (more = {}) => repo.openPull({ branch: `b${++branches}`, files: { "a/y.tf": "" }, ...more }),
@@ -250,4 +252,14 @@ test("on a public repository, a listed applier who has left is refused", async (
   };
   expect(logins.filter((login) => mayApply(read, stack, login).length === 0)).toEqual(["reader", "member", "reviewer"]);
   expectClean();
+});
+
+test("a file is not taken for missing at a commit that GitHub's reads have yet to show", async () => {
+  const { github, repo, api } = await start();
+  github.lag = ({ route }) => (route.includes("contents") ? 60_000 : 0);
+  const commit = await repo.commit("main", { "planlock.yml": "drift: true\n" });
+  await expect(readDefaultFile(api, "planlock.yml", commit)).rejects.toThrow(GitHubLagging);
+  github.lag = undefined;
+  expect(String(await readDefaultFile(api, "planlock.yml", commit))).toBe("drift: true\n");
+  expect(await readDefaultFile(api, "planlock.yaml", commit)).toBeUndefined();
 });

@@ -1,5 +1,5 @@
 # Settings come from .env; see .env.example and docs/guides/docker.md. No service loads that whole file, because a worker
-# runs code from pull requests and must not hold the App's key, the webhook secret or the database's password.
+# runs code from pull requests and must hold none of the server's keys, secrets or passwords but Redis's.
 name: planlock
 
 x-planlock: &planlock
@@ -10,7 +10,6 @@ x-planlock: &planlock
 
 x-environment: &environment
   REDIS_URL: redis://:${REDIS_PASSWORD:?Set it in .env, with openssl rand -hex 32}@redis:6379
-  PLANLOCK_KEY: ${PLANLOCK_KEY:?Set it in .env, with openssl rand -hex 32}
   PLANLOCK_CONFIG: /etc/planlock/operator.yml
   GHE_HOST: ${GHE_HOST:-}
   GHE_PROTOCOL: ${GHE_PROTOCOL:-}
@@ -31,6 +30,7 @@ services:
     command: [server]
     environment:
       <<: *environment
+      PLANLOCK_KEY: ${PLANLOCK_KEY:?Set it in .env, with openssl rand -hex 32}
       DATABASE_URL: postgres://planlock:${POSTGRES_PASSWORD:?Set it in .env, with openssl rand -hex 32}@postgres/planlock
       APP_ID: ${APP_ID:?Set it in .env, from the settings page of the App}
       WEBHOOK_SECRET: ${WEBHOOK_SECRET:?Set it in .env, from the settings page of the App}
@@ -57,6 +57,8 @@ services:
     environment:
       <<: *environment
       PLANLOCK_URL: http://server:3000
+      # It may be unset, since only a running server can make it. The worker then stops, and says how.
+      PLANLOCK_WORKER_TOKEN: ${PLANLOCK_WORKER_TOKEN:-}
     volumes: [*operator, "worker-data:/var/lib/planlock", "provider-cache:/var/cache/planlock"]
     # A worker finishes its runs before it exits. Killing it in an apply can lose state, so this must outlast `timeout`.
     stop_grace_period: 2h

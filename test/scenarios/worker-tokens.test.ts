@@ -156,12 +156,15 @@ test("a revoked token starts no apply, and one that it has started delivers its 
   expect([await worker.end(), gate.entries()]).toEqual([0, 1]);
 });
 
-test("a worker that has only the key prints the upgrade step", async () => {
+test("a worker that has only the key prints the upgrade step, and one that has both is told to give it up", async () => {
   const { exitCode, stderr } = await it.cli(["worker"]);
   expect([exitCode, stderr]).toEqual([
     1,
     expect.stringMatching(/no longer takes `PLANLOCK_KEY`.*planlock worker-token/),
   ]);
+  const both = await it.addWorker({ PLANLOCK_KEY: it.shared.PLANLOCK_KEY }, ["--pool", "idle"]);
+  const told = [both, it.workers[0]].map(({ output }) => output.includes("This worker is given `PLANLOCK_KEY`"));
+  expect([told, await both.end()]).toEqual([[true, false], 0]);
 });
 
 test("a lost database gets its tokens and revocations back from Redis, and takes none that a worker wrote there", async () => {

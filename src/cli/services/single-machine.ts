@@ -71,6 +71,7 @@ async function serve(machine: Machine, redisUrl: string, mustStop?: Promise<unkn
       REDIS_URL: redisUrl,
       PLANLOCK_URL: localUrl(settings.host, server.port),
       PLANLOCK_WORKER_TOKEN: server.workerToken,
+      PLANLOCK_KEY: undefined,
     };
     return await runWorker({ concurrency }, own, mustStop);
   } finally {

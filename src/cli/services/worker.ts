@@ -1,6 +1,6 @@
 import { SettingsRefused, startWorker, type RunningWorker } from "../../../worker/worker.ts";
 import { databasePaths, takeEnvironment } from "../../config/environment/database-address.ts";
-import { workerSettings, type Environment } from "../../config/environment/environment.ts";
+import { strayKey, workerSettings, type Environment } from "../../config/environment/environment.ts";
 import { exitSoon, stopRequested } from "../shared/signals.ts";
 import { runService } from "./service.ts";
 
@@ -13,6 +13,8 @@ export function runWorker(
   return runService("worker", async (log) => {
     const settings = workerSettings(environment);
     if (!settings.ok) return settings.problems;
+    const stray = strayKey(environment);
+    if (stray !== undefined) log.error(`${stray.summary} ${stray.remedy}`);
     let worker: RunningWorker | undefined;
     const stopping = stopRequested(() => worker?.interrupt());
     try {

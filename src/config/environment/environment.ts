@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import envPaths from "env-paths";
 import { z } from "zod";
-import type { Checked } from "../../domain/text/problem.ts";
+import type { Checked, Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
 import { addressesOn } from "./github-addresses.ts";
 import type { Keyring } from "./keyring.ts";
@@ -134,6 +134,15 @@ export function operatorAccess(environment: Environment): Checked<{ serverUrl: s
   const withDefault = { ...environment, PLANLOCK_URL: given(environment, "PLANLOCK_URL") ?? "http://localhost:3000" };
   const schema = workerVariables.pick({ PLANLOCK_URL: true, PLANLOCK_KEY: true });
   return readVariables(schema, withDefault, (value) => ({ serverUrl: value.PLANLOCK_URL, keys: value.PLANLOCK_KEY }));
+}
+
+/** A worker that has a token never reads the key, but whoever takes its machine over could. */
+export function strayKey(environment: Environment): Problem | undefined {
+  if (given(environment, "PLANLOCK_KEY") === undefined) return undefined;
+  return {
+    summary: "This worker is given `PLANLOCK_KEY`, which it does not use, and which opens every plan and every pool.",
+    remedy: "Remove it from the worker's settings, and restart the worker.",
+  };
 }
 
 export function workerSettings(environment: Environment): Checked<WorkerSettings> {

@@ -5,6 +5,7 @@ import { ENV_FILE } from "../../config/environment/env-file.ts";
 import {
   given,
   recordsDirectory,
+  strayKey,
   workerSettings,
   type Environment,
   type WorkerSettings,
@@ -15,7 +16,7 @@ import type { Checked } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
 import { privateRedisUrl } from "../../toolchain/private-redis.ts";
 import { appSettingsIn, whereToGetSettings, withEnvFile } from "../setup/saved-settings.ts";
-import { passed, warning, type Finding } from "./finding.ts";
+import { failed, passed, warning, type Finding } from "./finding.ts";
 
 /** The settings of the machine that the doctor runs on, which is a server's or a worker's. */
 export type LocalSetup = {
@@ -64,6 +65,8 @@ export async function checkSettings(setup: LocalSetup): Promise<Finding[]> {
         : `A server's settings are valid. The console is ${setup.settings.console ? "on" : "off"}.`,
     ),
   ];
+  const stray = setup.role === "worker" ? strayKey(setup.environment) : undefined;
+  if (stray !== undefined) findings.push(failed(stray.summary, stray.remedy));
   for (const file of [ENV_FILE, given(setup.environment, "PRIVATE_KEY_PATH") ?? []].flat()) {
     const mode = (await stat(file).catch(() => undefined))?.mode ?? 0;
     if ((mode & 0o004) !== 0)

@@ -77,10 +77,12 @@ test("the image has the OpenTofu that the demo and the tests install", () => {
   expect(PROGRAMS.tofu.condaSpec).toBe(`opentofu==${defaults.OPENTOFU_VERSION}`);
 });
 
-test("compose gives the App's secrets to the server alone", () => {
+test("compose gives the App's secrets and the key to the server alone", () => {
   const { server, ...others } = compose.services;
   expect(server.secrets).toEqual(["app-key"]);
-  expect(JSON.stringify(others)).not.toMatch(/app-key|PRIVATE_KEY|WEBHOOK_SECRET|env_file/);
+  expect(JSON.stringify(others)).not.toMatch(/app-key|PRIVATE_KEY|WEBHOOK_SECRET|PLANLOCK_KEY|env_file/);
+  expect(server.environment).toHaveProperty("PLANLOCK_KEY");
+  expect(others.worker.environment).toHaveProperty("PLANLOCK_WORKER_TOKEN");
 });
 
 test("compose gives the database a volume and a password, and the worker no way to it", () => {

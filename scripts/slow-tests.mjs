@@ -65,6 +65,8 @@ export const SLOW_TESTS = [
   "worker/limits/runs",
   "worker/modules/private-sources",
   "worker/sandbox/run-directory",
+  "worker/drivers/planned-code/root-modules",
+  "worker/drivers/planned-code/units",
   "worker/drivers/terragrunt/directories",
   "worker/drivers/terragrunt/exclusion",
   "worker/drivers/terragrunt/filters",

@@ -104,3 +104,13 @@ it("plans through an engine once the operator's file allows it, and keeps its ow
   const { stdout } = await plan(root, [], env);
   expect(stdout).toMatch(/The shared engine `.\/engine.mjs`.* takes control[^]*terraform_data\.a\["none"\]/);
 });
+
+it("names the files that the plan rewrote in its copy", async () => {
+  const { root, outside, stack } = await startLaptop();
+  await stack("a", 'data "external" "a" { program = ["sh", "-c", "echo new | tee run.sh > same.sh; echo {}"] }');
+  await writeFiles(root, { "a/run.sh": "old\n", "a/same.sh": "new\n" });
+  await writeFiles(outside, { "operator.yml": `provider_mirror: ${process.env.PLANLOCK_TEST_MIRROR}` });
+  const { stdout } = await plan(root, [], { PLANLOCK_CONFIG: join(outside, "operator.yml") });
+  expect(stdout.match(/The plan .*/g)).toEqual(["The plan rewrote `a/run.sh`."]);
+  expect(await readFile(join(root, "a/run.sh"), "utf8")).toBe("old\n");
+});

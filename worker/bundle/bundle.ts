@@ -11,7 +11,7 @@ import type { RunDirectory } from "../run-directory/run-directory.ts";
 import { asSeen, isCheckoutName, RUN_NAME, type RunPaths, runPaths } from "../run-directory/run-paths.ts";
 import { digestOf } from "../run-directory/untrusted.ts";
 import { archive } from "./archive.ts";
-import { bundleContents } from "./contents.ts";
+import { bundleContents, type Contents } from "./contents.ts";
 import { namedInHome } from "./home-files.ts";
 import { isLeftOut, type Snapshot } from "./snapshot.ts";
 
@@ -43,6 +43,8 @@ const Manifest = z
     elsewhere: z.record(z.string(), z.string()).default({}),
     /** What the plan was given for its `secret_vars` that are not ephemeral. No run can see or write a manifest. */
     secretVars: z.record(z.string(), z.string()).default({}),
+    /** The SHA-256 of the plan whose changes were shown, once decrypted. Release 0.1.0 did not write it. */
+    shownPlan: z.string().optional(),
   })
   .refine(({ v, checkout }) => (v === 1) === (checkout === null))
   .refine((manifest) => {
@@ -78,8 +80,8 @@ async function hasRealParents(root: string, path: string, make = false): Promise
 export async function packPlan(
   { paths, sandboxSession }: RunDirectory,
   before: Snapshot,
-  { secretVars, json }: { secretVars: Readonly<Record<string, string>>; json: string },
-): Promise<Checked<AsyncIterable<Buffer>>> {
+  { json, ...facts }: { secretVars: Readonly<Record<string, string>>; shownPlan?: string | undefined; json: string },
+): Promise<Checked<AsyncIterable<Buffer> & Pick<Contents, "after">>> {
   const named = new NamedPaths(json, asSeen(paths, paths.home));
   const outside = (await sandboxSession?.collect(named)) ?? { ok: true, value: [] };
   if (!outside.ok) return outside;
@@ -87,7 +89,7 @@ export async function packPlan(
   if (!inHome.ok) return inHome;
   const contents = await bundleContents(paths, before, inHome.value);
   if (!contents.ok) return contents;
-  const { changed, removed } = contents.value;
+  const { changed, removed, after } = contents.value;
   const root = join(await realpath(dirname(paths.root)), basename(paths.root));
   const links: Bundle["manifest"]["links"] = [];
   for (const [path, { kind }] of changed) {
@@ -96,14 +98,14 @@ export async function packPlan(
   const elsewhere: Record<string, string> = {};
   for (const path of outside.value) elsewhere[path] = (await digestOf(path)) ?? "";
   const place = { directory: basename(paths.seenRoot), checkout: basename(paths.tree) };
-  const manifest = Manifest.parse({ v: 2, ...place, removed, links, elsewhere, secretVars });
+  const manifest = Manifest.parse({ v: 2, ...place, removed, links, elsewhere, ...facts });
   const archived = changed.filter(([, { kind }]) => kind !== "link");
 
   async function* pack(): AsyncIterable<Buffer> {
     yield Buffer.from(`${JSON.stringify(manifest)}\n`);
     yield* through(archive(root, archived), createGzip(ZLIB));
   }
-  return { ok: true, value: pack() };
+  return { ok: true, value: Object.assign(pack(), { after }) };
 }
 
 async function* skip(content: AsyncIterable<Buffer>, bytes: number): AsyncIterable<Buffer> {

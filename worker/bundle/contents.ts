@@ -4,7 +4,14 @@ import type { Checked, Problem } from "../../src/domain/text/problem.ts";
 import { SMALLER_BUNDLE_REMEDY } from "../../src/protocol/artifacts/run-artifacts.ts";
 import { errorCode, unlessMissing } from "../faults.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";
-import { type Entry, isUnchanged, type Snapshot, takeSnapshot, TooManyEntries } from "./snapshot.ts";
+import {
+  type Entry,
+  isUnchanged,
+  type Snapshot,
+  type SnapshotOptions,
+  takeSnapshot,
+  TooManyEntries,
+} from "./snapshot.ts";
 
 export const MAX_UNPACKED_BYTES = 4096 * 1024 * 1024;
 const MAX_NEW_ENTRIES = 200_000;
@@ -13,6 +20,8 @@ export interface Contents {
   changed: [path: string, entry: Entry][];
   /** Deleted or changed. */
   removed: string[];
+  /** All that there is now. */
+  after: Snapshot;
 }
 
 // No message names a file: a plan chooses the names, and could put a secret in one.
@@ -88,22 +97,41 @@ function contentsProblem({ changed }: Contents): Problem | undefined {
   return undefined;
 }
 
-/** What differs from `before`, with the `named` places, unless the plan left something that a bundle must not carry. */
-export async function bundleContents(paths: RunPaths, before: Snapshot, named: string[]): Promise<Checked<Contents>> {
+async function unlessUnlistable<T>(list: () => Promise<Checked<T>>): Promise<Checked<T>> {
   try {
-    const after = await takeSnapshot(paths, { maxEntries: before.size + MAX_NEW_ENTRIES, named });
-    const contents = {
-      changed: [...after].filter(([path, entry]) => !isUnchanged(entry, before.get(path))),
-      removed: [...before].filter(([path, entry]) => !isUnchanged(entry, after.get(path))).map(([path]) => path),
-    };
-    const problem =
-      (await layoutProblem(paths, after)) ??
-      (await ownershipProblem(paths, after, contents)) ??
-      contentsProblem(contents);
-    return problem === undefined ? { ok: true, value: contents } : { ok: false, problems: [problem] };
+    return await list();
   } catch (error) {
     if (error instanceof TooManyEntries) return { ok: false, problems: [TOO_MANY] };
     if (["EACCES", "ENAMETOOLONG"].includes(errorCode(error) ?? "")) return { ok: false, problems: [UNREADABLE] };
     throw error;
   }
+}
+
+/** A snapshot of what a run's programs have had their hands on since `before`. */
+export function laterSnapshot(
+  paths: RunPaths,
+  before: Snapshot,
+  options: SnapshotOptions = {},
+): Promise<Checked<Snapshot>> {
+  const maxEntries = before.size + MAX_NEW_ENTRIES;
+  return unlessUnlistable(async () => ({ ok: true, value: await takeSnapshot(paths, { ...options, maxEntries }) }));
+}
+
+/** What differs from `before`, with the `named` places, unless the plan left something that a bundle must not carry. */
+export async function bundleContents(paths: RunPaths, before: Snapshot, named: string[]): Promise<Checked<Contents>> {
+  const taken = await laterSnapshot(paths, before, { named });
+  if (!taken.ok) return taken;
+  const after = taken.value;
+  const contents = {
+    after,
+    changed: [...after].filter(([path, entry]) => !isUnchanged(entry, before.get(path))),
+    removed: [...before].filter(([path, entry]) => !isUnchanged(entry, after.get(path))).map(([path]) => path),
+  };
+  return unlessUnlistable(async () => {
+    const problem =
+      (await layoutProblem(paths, after)) ??
+      (await ownershipProblem(paths, after, contents)) ??
+      contentsProblem(contents);
+    return problem === undefined ? { ok: true, value: contents } : { ok: false, problems: [problem] };
+  });
 }

@@ -15,6 +15,8 @@ export interface Entry {
   bytes: number;
   mode: number;
   modified: Date;
+  /** Its ctime, in whole milliseconds. */
+  changedAt: number;
   owner: number;
   inode: string;
   /** How many names the inode has, here or anywhere else. */
@@ -58,6 +60,7 @@ function entryOf(found: BigIntStats): Entry | undefined {
     bytes: kind === "file" ? Number(found.size) : 0,
     mode: Number(found.mode),
     modified: found.mtime,
+    changedAt: Number(found.ctimeMs),
     owner: Number(found.uid),
     inode: `${found.dev}:${found.ino}`,
     names: Number(found.nlink),
@@ -70,12 +73,14 @@ async function byContent(path: string, entry: Entry): Promise<Entry> {
   return content === undefined ? entry : { ...entry, content: hash("sha256", content) };
 }
 
-interface SnapshotOptions {
+export interface SnapshotOptions {
   maxEntries?: number;
   /** What to take of the hidden names in `HOME`, by their paths from the run directory. */
   named?: readonly string[];
   /** Also what a bundle leaves out. */
   everything?: boolean;
+  /** These places alone, by their paths from the run directory. */
+  only?: readonly string[];
 }
 
 /**
@@ -84,13 +89,13 @@ interface SnapshotOptions {
  */
 export async function takeSnapshot(
   paths: RunPaths,
-  { maxEntries = Infinity, named = [], everything = false }: SnapshotOptions = {},
+  { maxEntries = Infinity, named = [], everything = false, only }: SnapshotOptions = {},
 ): Promise<Snapshot> {
   const entries = new Map<string, Entry>();
   const hasData = lstatSync(paths.data, { throwIfNoEntry: false })?.isDirectory() ?? false;
   const { plan, work, home, temporary, slashTmp, modules } = paths;
   const places = [plan, work, home, temporary, slashTmp, ...(hasData ? [modules] : [])];
-  const pending = [...named, ...places.map((path) => relative(paths.root, path))];
+  const pending = [...named, ...(only ?? places.map((path) => relative(paths.root, path)))];
   const tree = relative(paths.root, paths.tree);
   let seen = 0;
   for (let name = pending.pop(); name !== undefined; name = pending.pop()) {

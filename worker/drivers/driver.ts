@@ -1,9 +1,12 @@
+import type { ChangedFiles } from "../../src/domain/plans/changed-files.ts";
 import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import type { Settings } from "../../src/domain/stacks/stack.ts";
 import type { Problem } from "../../src/domain/text/problem.ts";
+import type { Baseline } from "../bundle/baseline.ts";
 import type { ApplyOutcome } from "./commands/apply-outcome.ts";
 import type { Commands } from "./commands/commands.ts";
 import type { PlanContents } from "./plan/summary.ts";
+import type { CodeLayout } from "./planned-code/code-layout.ts";
 import type { Variables } from "./site.ts";
 import type { LiveOutputs, OutputEffects } from "./state/outputs.ts";
 
@@ -49,6 +52,8 @@ export interface Plan extends PlanContents {
   mocked: string[];
   /** Why Terragrunt leaves the unit out, as a clause. There is then no plan file. */
   skipped?: string;
+  /** Absent when it changed none. */
+  files?: ChangedFiles;
   /** What `show -json` printed, for policies. It holds every value, the sensitive ones too. */
   json: string;
 }
@@ -59,8 +64,7 @@ export type PlanFile =
   | {
       exitedWith2: boolean;
       mocked: string[];
-      /** Whether the stack's code or lock file has changed since the plan began. */
-      isRewritten: () => Promise<boolean>;
+      layout: CodeLayout;
       /** Writes down for the apply what only the driver knows, without the ephemeral variables. */
       noteForApply?: (ephemeral: readonly string[]) => void;
     };
@@ -82,11 +86,11 @@ export interface Driver {
   /** Before `plan`. The other methods run the `init` that they need. */
   init(fetching: Fetching): Promise<Attempt<void>>;
   /** Leaves the plan file, and whatever else its apply needs, where a bundle is made from. */
-  plan(destroy: boolean, fetching: Fetching): Promise<Attempt<PlanFile>>;
+  plan(destroy: boolean, fetching: Fetching, baseline: Baseline): Promise<Attempt<PlanFile>>;
   /** Creates no workspace. One that does not exist has no outputs. */
   read(fetching: Fetching): Promise<Attempt<LiveOutputs>>;
   /** In place of `read`: the names of the backend's workspaces. It creates none. */
   workspaces(fetching: Fetching): Promise<Attempt<string[]>>;
-  /** Everything short of the apply itself. */
-  prepareApply(): Promise<Attempt<PreparedApply>>;
+  /** Everything short of the apply itself. `shownPlan` is the SHA-256 that its plan file must have. */
+  prepareApply(shownPlan: string | undefined): Promise<Attempt<PreparedApply>>;
 }

@@ -1,3 +1,5 @@
+import { join } from "node:path";
+import type { Baseline } from "../bundle/baseline.ts";
 import { versionLabel } from "../engines/binary.ts";
 import { readLock } from "../providers/lock-file.ts";
 import { withNeededRelease } from "./binary-choice/required-version.ts";
@@ -8,8 +10,9 @@ import { exitedWith } from "./commands/session.ts";
 import type { Attempt, Driver, PreparedApply, Refusal } from "./driver.ts";
 import { INIT_REMEDY, PLAN_REMEDY } from "./errors/diagnostics.ts";
 import { checkLock } from "./errors/lock-advice.ts";
-import { configurationStamp } from "./plan/configuration-stamp.ts";
 import { summarisePlan } from "./plan/summary.ts";
+import { showStoredPlan } from "./plan-file/read-plan-file.ts";
+import { type CodeLayout, dataOf } from "./planned-code/code-layout.ts";
 import type { Variables } from "./site.ts";
 import { initialisedBackend } from "./state/state-location.ts";
 
@@ -36,21 +39,29 @@ export function rootModule(commands: Commands): Driver {
     return failed ?? (await commands.checkState()) ?? checkLock(session.site, committed, await lock());
   }
 
+  /** After `init`, and before any provider runs. */
+  async function layoutOf(baseline: Baseline): Promise<CodeLayout> {
+    const [directory, initialisedAt] = [join(baseline.tree, stackPath), Date.now()];
+    const [data, lock] = await Promise.all([dataOf(session, baseline), readLock(baseline.tree, directory)]);
+    await baseline.addDownloads(join(data.dataDirectory, "modules"), initialisedAt);
+    const given = [...settings.varFiles, ...(settings.backendFiles ?? [])];
+    const settingsFiles = given.map((file) => join(baseline.tree, file));
+    const lockFiles = [{ directory, texts: [lock] }];
+    return { directory, ...data, initialisedAt, lock, lockFiles, settingsFiles, copy: null };
+  }
+
   return {
     commands,
     binaryVersion: versionLabel(commands.version),
     init: (fetching) => fetching((access) => download({ create: true }, access)),
 
-    async plan(destroy) {
+    async plan(destroy, _fetching, baseline) {
+      const layout = await layoutOf(baseline);
       const unselected = await commands.selectWorkspace();
       if (unselected) return unselected;
-      const given = [...settings.varFiles, ...(settings.backendFiles ?? [])];
-      const stamp = (): Promise<string> => configurationStamp(paths.tree, stackPath, given);
-      const reviewed = await stamp();
       const planned = await session.run("plan", commands.planFlags(destroy));
       if (!exitedWith(planned, 0, 2)) return session.explain(planned, PLAN_REMEDY);
-      const isRewritten = async (): Promise<boolean> => (await stamp()) !== reviewed;
-      return { ok: true, value: { exitedWith2: exitedWith(planned, 2), mocked: [], isRewritten } };
+      return { ok: true, value: { exitedWith2: exitedWith(planned, 2), mocked: [], layout } };
     },
 
     async read(fetching) {
@@ -76,11 +87,11 @@ export function rootModule(commands: Commands): Driver {
     },
 
     /** Modules and the lock file are the bundle's, since fetching again could bring other code than was planned. */
-    async prepareApply() {
+    async prepareApply(shownPlan) {
       commands.useWorkspace();
       const failed = (await init(["-get=false", "-lockfile=readonly"])) ?? (await commands.checkState());
       if (failed) return failed;
-      const shown = await commands.show();
+      const shown = await showStoredPlan(commands, shownPlan);
       if (!shown.ok) return shown;
       const variables = commands.applyVariables(shown.value);
       const apply: PreparedApply["apply"] = async (signal) =>

@@ -7,7 +7,7 @@ import type { Plan } from "../drivers/driver.ts";
 
 /** A plan or a preview, with what the rules say of it. */
 export interface JudgedPlan {
-  plan: Pick<Plan, "hasChanges" | "counts" | "changes" | "mocked">;
+  plan: Pick<Plan, "hasChanges" | "counts" | "changes" | "mocked" | "files">;
   outputs: PlannedOutputs;
   policy: PolicyResult | null;
   /** What conftest said if it failed. */

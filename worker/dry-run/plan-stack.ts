@@ -34,12 +34,17 @@ export async function planStack(
   }
 
   const {
-    plan: { hasChanges, counts, changes, mocked, unknownActions, skipped },
+    plan: { hasChanges, counts, changes, mocked, unknownActions, skipped, files },
     sealed: { outputs },
     policy,
     policyErrorDetails,
   } = planned.value;
-  const made = { plan: { hasChanges, counts, changes, mocked }, outputs, policy, policyErrorDetails };
+  const made = {
+    plan: { hasChanges, counts, changes, mocked, ...(files && { files }) },
+    outputs,
+    policy,
+    policyErrorDetails,
+  };
   // A unit that Terragrunt skips has no plan for a policy to judge.
   const judged = skipped === undefined ? stack : { ...stack, rules: { ...stack.rules, policies: null } };
   if (waitsFor.length > 0) return { kind: "previewed", waitsFor, ...made, blockers: policyVerdict(judged, policy) };

@@ -48,6 +48,10 @@ const FEATURES = {
   backendVariables: { tofu: ">=1.8" },
   /** It takes the `required_version` of a `.tf` file to be about Terraform, and does not hold itself to it. */
   ownConstraints: { tofu: ">=1.12" },
+  /** It reads `.tofu` files, each in place of the `.tf` file of its name. */
+  tofuFiles: { tofu: ">=1.8" },
+  /** `method "external"` in an `encryption` block. */
+  externalEncryption: { tofu: ">=1.10" },
   ephemeralVariables: { tofu: ">=1.11", terraform: ">=1.10" },
 };
 

@@ -1,8 +1,10 @@
 import type { Given } from "../../src/protocol/runs/messages.ts";
 import type { Fetching } from "../drivers/driver.ts";
+import { keepBaseline } from "../steps/baseline.ts";
 import type { Context } from "../steps/context.ts";
 import { copyWorkingTree, type WorkingTree } from "../steps/copy-working-tree.ts";
 import { init } from "../steps/init.ts";
+import { nameChangedFiles } from "../steps/name-files.ts";
 import { openDriver } from "../steps/open-driver.ts";
 import { readOutputs, sealLiveOutputs, sealPlannedOutputs, unsealInputs } from "../steps/outputs.ts";
 import { addPackage } from "../steps/package.ts";
@@ -21,12 +23,18 @@ const fetching: Fetching = (fetch) => fetch({});
 
 const OPEN_COPY = steps<LaptopContext>()
   .add(unsealInputs)
+  .add(keepBaseline)
   .add(copyWorkingTree)
   .add(addPackage)
   .add(findTools)
   .add(async () => give({ secrets: { environment: {}, variables: {}, values: [] }, fetching }))
   .add(openDriver);
 
-export const DRY_PLAN = OPEN_COPY.add(init).add(plan).add(show).add(sealPlannedOutputs).add(evaluatePolicies);
+export const DRY_PLAN = OPEN_COPY.add(init)
+  .add(plan)
+  .add(show)
+  .add(nameChangedFiles)
+  .add(sealPlannedOutputs)
+  .add(evaluatePolicies);
 
 export const DRY_READ = OPEN_COPY.add(readOutputs).add(sealLiveOutputs);

@@ -1,9 +1,11 @@
 import type { Job } from "../../src/protocol/runs/messages.ts";
-import { completeCheckout, snapshotFiles } from "../steps/checkout.ts";
+import { keepBaseline } from "../steps/baseline.ts";
+import { completeCheckout } from "../steps/checkout.ts";
 import type { WorkerContext, WorkerStop } from "../steps/context.ts";
 import { hideInAddresses, hidingInErrors } from "../steps/hide-sensitive.ts";
 import { init } from "../steps/init.ts";
 import { identifyPlannedState } from "../steps/inspect.ts";
+import { nameChangedFiles } from "../steps/name-files.ts";
 import { sealPlannedOutputs, unsealInputs } from "../steps/outputs.ts";
 import { plan } from "../steps/plan.ts";
 import { evaluatePolicies } from "../steps/policy.ts";
@@ -16,8 +18,8 @@ import { OPEN_STACK } from "./open-stack.ts";
 
 export const PLAN = steps<WorkerContext & Extract<Job, { kind: "plan" }>, WorkerStop>()
   .add(unsealInputs)
+  .add(keepBaseline)
   .add(OPEN_STACK.run)
-  .add(snapshotFiles)
   .add(init)
   .add(completeCheckout)
   .add(hidingInErrors(plan))
@@ -28,4 +30,5 @@ export const PLAN = steps<WorkerContext & Extract<Job, { kind: "plan" }>, Worker
   .add(evaluatePolicies)
   .add(checkApplySecrets)
   .add(storeBundle)
+  .add(nameChangedFiles)
   .add(reportPlan);

@@ -39,6 +39,9 @@ async function hashOf(directory: string, names: readonly string[]): Promise<stri
  * Providers that runs share. An entry is named by its provider and by the checksum that Planlock computed of it, and
  * a run gets only entries that its own lock file pins. So whatever one pull request gets in, no other is given it
  * in place of something else. Entries appear whole and never change.
+ *
+ * A lock file can also pin a program that the pull request's hook put in a provider's place. So what comes from a run
+ * that is `exposed`, as unreviewed code could run before its `init` ended, is lent only to other such runs.
  */
 export class ProviderCache {
   readonly #directory: CacheDirectory;
@@ -54,9 +57,9 @@ export class ProviderCache {
   /**
    * Before the run's first command. `init` takes a link for an installed provider, once it has checked the checksum.
    */
-  async linkInto(paths: RunPaths, stackPath: string): Promise<void> {
+  async linkInto(paths: RunPaths, stackPath: string, exposed = false): Promise<void> {
     for (const { place, hashes } of await lockedProviders(paths, stackPath)) {
-      const entry = hashes.map((each) => this.#entry(place, each)).find((candidate) => existsSync(candidate));
+      const entry = this.#find(place, hashes, exposed);
       if (entry === undefined) continue;
       await this.#directory.markUsed(basename(entry));
       const link = join(paths.providers, place);
@@ -66,7 +69,7 @@ export class ProviderCache {
   }
 
   /** After `init`, while no process of the run is alive. What is linked, from here or a mirror, needs no copy. */
-  async addFrom(paths: RunPaths, stackPath: string): Promise<void> {
+  async addFrom(paths: RunPaths, stackPath: string, exposed = false): Promise<void> {
     for (const { place, hashes } of await lockedProviders(paths, stackPath)) {
       const installed = resolveInside(paths.data, join(paths.providers, place), "directory");
       if (installed === undefined || hashes.length === 0) continue;
@@ -74,7 +77,7 @@ export class ProviderCache {
       const unlock = await tryLock(this.#entry(place, ""), STALE_LOCK_MS);
       if (unlock === undefined) continue;
       try {
-        if (!hashes.some((each) => existsSync(this.#entry(place, each)))) await this.#store(installed, place, hashes);
+        if (this.#find(place, hashes, exposed) === undefined) await this.#store(installed, place, hashes, exposed);
       } finally {
         await unlock();
       }
@@ -86,12 +89,21 @@ export class ProviderCache {
     return this.#directory.prune(now);
   }
 
-  #entry(place: string, checksum: string): string {
-    const [, , type, version] = place.split("/");
-    return this.#directory.pathOf(`${type}-${version}-${hash("sha256", `${place} ${checksum}`)}`);
+  #find(place: string, hashes: readonly string[], exposed: boolean): string | undefined {
+    const kinds = exposed ? [false, true] : [false];
+    return kinds
+      .flatMap((kind) => hashes.map((each) => this.#entry(place, each, kind)))
+      .find((entry) => existsSync(entry));
   }
 
-  async #store(installed: string, place: string, hashes: readonly string[]): Promise<void> {
+  #entry(place: string, checksum: string, exposed = false): string {
+    const [, , type, version] = place.split("/");
+    return this.#directory.pathOf(
+      `${type}-${version}-${hash("sha256", `${place} ${checksum}`)}${exposed ? "-exposed" : ""}`,
+    );
+  }
+
+  async #store(installed: string, place: string, hashes: readonly string[], exposed: boolean): Promise<void> {
     const names = (await filesOf(installed))?.map((file) => relative(installed, file));
     if (names === undefined || names.length === 0) return;
     await this.#directory.withDraft("provider", async (draft) => {
@@ -102,7 +114,7 @@ export class ProviderCache {
         await chmod(join(draft, name), 0o755);
       }
       const checksum = await hashOf(draft, names);
-      if (hashes.includes(checksum)) await rename(draft, this.#entry(place, checksum));
+      if (hashes.includes(checksum)) await rename(draft, this.#entry(place, checksum, exposed));
     });
   }
 }

@@ -33,6 +33,12 @@ const LAYOUT = {
   backend: "backend.hcl",
   /** Programs that were downloaded or written for the run, which it cannot change. */
   tools: "tools",
+  /** Where `show` reads the plan, away from all that the run has written. */
+  reading: "tools/reading",
+  /** Its copy of the plan file, decrypted. */
+  shownPlan: "tools/reading/plan",
+  /** All that `show` can write. */
+  scratch: "scratch",
   /** Planlock's own, which no sandbox can enter. */
   control: "control",
   output: "control/output",

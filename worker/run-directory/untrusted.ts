@@ -63,8 +63,8 @@ export async function readInside(root: string, path: string, maxBytes: number): 
 }
 
 /** A new file that the run's user can read whatever the worker's umask. The run's directory keeps others out. */
-export function writeForRun(path: string, text: string): void {
-  writeFileSync(path, text, { flag: "wx" });
+export function writeForRun(path: string, content: string | Buffer): void {
+  writeFileSync(path, content, { flag: "wx" });
   chmodSync(path, 0o644);
 }
 

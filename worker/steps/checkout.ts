@@ -4,16 +4,15 @@ import { isBelow } from "../../src/config/repository/patterns.ts";
 import type { Stack } from "../../src/domain/stacks/stack.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import { plural } from "../../src/domain/text/text.ts";
-import { extendSnapshot, type Snapshot, takeSnapshot } from "../bundle/snapshot.ts";
+import { type Baseline, inGit } from "../bundle/baseline.ts";
 import { type Clone, type Destination, prepareClone, writeClone } from "../checkout/clone.ts";
 import type { GitRepository } from "../checkout/git-repository.ts";
 import { copySparsely, completeSparseCopy, sparseFiles } from "../checkout/sparse-copy.ts";
-import type { Driver } from "../drivers/driver.ts";
 import { hasOnlyRemoteProviders } from "../providers/remote-providers.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";
 import type { RunLog } from "../run-log.ts";
 import type { WorkerContext } from "./context.ts";
-import { give, NEXT, type Step, type StepResult } from "./step.ts";
+import { NEXT, type Step, type StepResult } from "./step.ts";
 
 /** Terragrunt, an engine or a wrapper may write anywhere, and only bubblewrap can show one directory in another. */
 async function mayShare({ stack, services: { sandbox, toolsets } }: WorkerContext): Promise<boolean> {
@@ -56,14 +55,18 @@ function logGaps({ absent, omitted }: Clone, log: RunLog): void {
   }
 }
 
-async function writeCheckout(context: WorkerContext, shares: boolean): Promise<StepResult<object>> {
-  const { stack, directory, run, services } = context;
+async function writeCheckout(
+  context: WorkerContext & { baseline?: Baseline },
+  shares: boolean,
+): Promise<StepResult<object>> {
+  const { stack, directory, run, services, baseline } = context;
   const { base, head } = stack.code;
   run.log.write(`Checking out ${head === null ? base : `${head} merged onto ${base}`}`);
   const { tree } = directory.paths;
   const { trees } = services;
   const checkout = await withClone(context, async (clone) => {
     logGaps(clone, run.log);
+    if (baseline !== undefined) baseline.isCommitted = inGit(clone.entries);
     const files = shares ? ownFiles(stack, clone) : undefined;
     if (files === undefined) return writeClone(clone, destinationIn(directory.paths), trees.packs);
     const borrowed = await trees.borrow(run.remote.id, clone);
@@ -84,20 +87,11 @@ export const checkOut: Step<WorkerContext, object> = async (context) => writeChe
 /** An apply always gets its own copy of the whole tree. */
 export const checkOutForApply: Step<WorkerContext, object> = (context) => writeCheckout(context, false);
 
-/** The files before the plan, so that the bundle can hold what it wrote. Null for a preview, which has no bundle. */
-export type Before = { snapshot: Snapshot | null };
-
-/** After `openDriver`, since handing the files to the sandbox's user changes their stamps. */
-export const snapshotFiles: Step<WorkerContext & { preview: boolean; driver: Driver }, Before> = async ({
-  directory,
-  preview,
-}) => give({ snapshot: preview ? null : await takeSnapshot(directory.paths) });
-
 /** After `init`: copies the rest of a shared checkout, if a provider might write there. */
-export const completeCheckout: Step<WorkerContext & Before, Before> = async (context) => {
-  const { stack, directory, run, services, snapshot } = context;
+export const completeCheckout: Step<WorkerContext & { baseline: Baseline }, object> = async (context) => {
+  const { stack, directory, run, services, baseline } = context;
   const { paths, sharing } = directory;
-  if (sharing === undefined || (await hasOnlyRemoteProviders(paths))) return give({ snapshot });
+  if (sharing === undefined || (await hasOnlyRemoteProviders(paths))) return NEXT;
   run.log.write("Copying the rest of the repository, since a provider may write there");
   const whole = join(paths.control, "whole");
   const destination = { ...destinationIn(paths), tree: whole, finalTree: paths.tree };
@@ -105,5 +99,6 @@ export const completeCheckout: Step<WorkerContext & Before, Before> = async (con
   if (!checkout.ok) throw new Error("The tree could not be checked out a second time.");
   await completeSparseCopy(whole, paths.tree, sharing.own);
   directory.share(undefined);
-  return give({ snapshot: snapshot && (await extendSnapshot(snapshot, paths, stack.path)) });
+  await baseline.extend(stack.path);
+  return NEXT;
 };

@@ -22,6 +22,6 @@ export const identifyPlannedState: Step<DriverContext & { plan: Plan }, { state:
   plan,
 }) => {
   if (plan.skipped !== undefined) return give({ state: null });
-  const state = (await factsInPlan(directory.paths.plan)) ?? (await pulledFacts(driver));
+  const state = (await factsInPlan(directory.paths.shownPlan)) ?? (await pulledFacts(driver));
   return state === undefined ? STATE_UNREAD : give({ state });
 };

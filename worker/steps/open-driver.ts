@@ -1,8 +1,10 @@
+import type { Baseline } from "../bundle/baseline.ts";
 import { Commands } from "../drivers/commands/commands.ts";
 import type { Driver } from "../drivers/driver.ts";
 import { rootModule } from "../drivers/root-module.ts";
 import type { Site, Variables } from "../drivers/site.ts";
 import { terragruntUnit } from "../drivers/terragrunt/unit.ts";
+import { runsCodeInInit } from "../engines/bare-binary.ts";
 import type { Toolset } from "../engines/toolset.ts";
 import { workingPath } from "../packages/root.ts";
 import type { ResolvedSecrets } from "../secrets/secrets.ts";
@@ -14,14 +16,26 @@ export type Inputs = { inputs: Variables };
 
 /** Puts the directory in the sandbox. From here on, steps run the stack's commands through `driver`. */
 export const openDriver: Step<
-  Context & Inputs & { tools: Toolset; secrets: ResolvedSecrets },
+  Context & Inputs & { tools: Toolset; secrets: ResolvedSecrets; baseline?: Baseline; planId?: string },
   { driver: Driver }
-> = async ({ stack, directory, run, services: { host, keys, sandbox, providers }, inputs, tools, secrets }) => {
+> = async ({
+  stack,
+  directory,
+  run,
+  services: { host, keys, sandbox, providers },
+  inputs,
+  tools,
+  secrets,
+  baseline,
+  planId,
+}) => {
   const { paths } = directory;
   const stackPath = workingPath(stack);
-  await providers?.linkInto(paths, stackPath);
+  // Only an apply has a `planId`, and its code has been reviewed.
+  await providers?.linkInto(paths, stackPath, planId === undefined && runsCodeInInit(tools, paths));
   const sandboxSession = await directory.openSandbox(sandbox, run.log, tools.needs);
   if (!sandboxSession.ok) return sandboxSession;
+  await baseline?.take(stackPath);
   const variables = Object.entries(secrets.variables).map(([name, value]) => [`TF_VAR_${name}`, value]);
   const site: Site = {
     ...run,

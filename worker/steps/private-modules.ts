@@ -2,6 +2,8 @@ import type { SshSource } from "../../src/config/operator/ssh-fields.ts";
 import { GitUnreachable } from "../../src/discovery/git/git.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import type { Fetching } from "../drivers/driver.ts";
+import { runsCodeInInit } from "../engines/bare-binary.ts";
+import type { Toolset } from "../engines/toolset.ts";
 import { faultName } from "../faults.ts";
 import { moduleGitEnvironment } from "../modules/environment.ts";
 import { startModuleProxy } from "../modules/module-proxy.ts";
@@ -35,8 +37,10 @@ async function openSshRelay({
 }
 
 /** The `fetching` opens the ways to private modules for one download, and then shares the providers that it installed. */
-export const allowPrivateModules: Step<WorkerContext, { fetching: Fetching }> = async (context) => {
-  const { stack, directory, run, services } = context;
+export const allowPrivateModules: Step<WorkerContext & { tools: Toolset }, { fetching: Fetching }> = async (
+  context,
+) => {
+  const { stack, directory, run, services, tools } = context;
   const fetching: Fetching = async (fetch) => {
     const proxy = await startModuleProxy(run.modules ?? { gitUrl: run.remote.cloneUrl, repositories: [], token: "" });
     let relay: SshRelay | undefined;
@@ -59,7 +63,8 @@ export const allowPrivateModules: Step<WorkerContext, { fetching: Fetching }> = 
       const causes = relay?.problems() ?? [];
       return causes.length > 0 ? { ...result, problems: causes } : result;
     }
-    await services.providers?.addFrom(directory.paths, workingPath(stack)).catch((fault: unknown) => {
+    const exposed = runsCodeInInit(tools, directory.paths);
+    await services.providers?.addFrom(directory.paths, workingPath(stack), exposed).catch((fault: unknown) => {
       run.log.write(`The providers could not be added to plugin_cache_dir: ${faultName(fault)}`);
     });
     return result;

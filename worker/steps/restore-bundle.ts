@@ -9,6 +9,9 @@ import { give, NEXT, type Step } from "./step.ts";
 
 type WithBundle = WorkerContext & { bundle: Bundle };
 
+/** `shownPlan` is the SHA-256 of the plan that people were shown. */
+type Restored = PlannedSecrets & { shownPlan: string | undefined };
+
 const NO_BUNDLE = {
   missing: "The stored plan is missing: it expired or was deleted.",
   altered: "The stored plan was altered: it does not match its recorded digest.",
@@ -22,8 +25,8 @@ const LEFT_BEHIND: Refusal = unusablePlan(
 
 /** Checks the stored bundle against its digest, and keeps it open while `restore` runs. */
 export function withStoredBundle(
-  restore: Step<WithBundle, PlannedSecrets, WorkerStop>,
-): Step<WorkerContext & { planId: string; bundleDigest: string }, PlannedSecrets, WorkerStop> {
+  restore: Step<WithBundle, Restored, WorkerStop>,
+): Step<WorkerContext & { planId: string; bundleDigest: string }, Restored, WorkerStop> {
   return async (state) => {
     const { stack, run, services, planId, bundleDigest } = state;
     const identity = { repositoryId: run.remote.id, state: stack.state, planId };
@@ -55,7 +58,7 @@ export const matchPlannedLayout: Step<WithBundle, object> = async ({ directory, 
 };
 
 /** Turns the fresh checkout into what the plan left behind. */
-export const restoreBundle: Step<WithBundle, PlannedSecrets> = async ({ directory, bundle }) => {
+export const restoreBundle: Step<WithBundle, Restored> = async ({ directory, bundle }) => {
   await unpackBundle(bundle, directory.paths);
-  return give({ plannedSecrets: bundle.manifest.secretVars });
+  return give({ plannedSecrets: bundle.manifest.secretVars, shownPlan: bundle.manifest.shownPlan });
 };

@@ -1,9 +1,13 @@
+import type { Baseline } from "../bundle/baseline.ts";
 import { checkBinary, explainFailure } from "../drivers/binary-choice/right-binary.ts";
 import type { Driver, Plan, PlanFile } from "../drivers/driver.ts";
-import { REWRITTEN } from "../drivers/plan/configuration-stamp.ts";
 import { ephemeralVariables, noteEphemeral } from "../drivers/plan/ephemeral.ts";
 import { PlanJson } from "../drivers/plan/plan-json.ts";
 import { hasChanges, summarisePlan } from "../drivers/plan/summary.ts";
+import { openPlanFile, showPlan } from "../drivers/plan-file/read-plan-file.ts";
+import { checkCode } from "../drivers/planned-code/check-code.ts";
+import type { CodeLayout } from "../drivers/planned-code/code-layout.ts";
+import type { Comparison } from "../drivers/planned-code/compare-modules.ts";
 import { outputEffects } from "../drivers/state/outputs.ts";
 import type { Context } from "./context.ts";
 import { give, type Step } from "./step.ts";
@@ -18,13 +22,23 @@ function skippedPlan(skipped: string, { run, services }: Context): Plan {
   return { ...contents, hasChanges: false, outputs: outputEffects(empty), mocked: [], skipped, json };
 }
 
-/** Reads the plan file with `show -json`, and refuses a plan of rewritten code or by the wrong binary. */
-export const show: Step<Context & { driver: Driver; planFile: PlanFile }, { plan: Plan }> = async (state) => {
-  const { directory, run, services, driver, planFile } = state;
+/** What was found of the plan file whose changes are shown. Null for a unit that Terragrunt skipped. */
+export type CheckedCode = { checked: (Comparison & { layout: CodeLayout; sha256: string }) | null };
+
+/** Reads the plan file, and refuses a plan of other code than was checked out, or by the wrong binary. */
+export const show: Step<
+  Context & { driver: Driver; planFile: PlanFile; baseline: Baseline },
+  { plan: Plan } & CheckedCode
+> = async (state) => {
+  const { directory, run, services, driver, planFile, baseline } = state;
   const { commands } = driver;
-  if ("skipped" in planFile) return give({ plan: skippedPlan(planFile.skipped, state) });
-  const shown = await commands.show();
-  if (await planFile.isRewritten()) return explainFailure(commands, REWRITTEN);
+  if ("skipped" in planFile) return give({ plan: skippedPlan(planFile.skipped, state), checked: null });
+  const { layout } = planFile;
+  const saved = await openPlanFile(commands);
+  if (!saved.ok) return explainFailure(commands, saved);
+  const compared = await checkCode(saved.value, { commands, baseline, layout });
+  if (!compared.ok) return explainFailure(commands, compared);
+  const shown = await showPlan(commands, saved.value, layout.lock);
   if (!shown.ok) return explainFailure(commands, shown);
   const ephemeral = ephemeralVariables(shown.value, commands.version);
   noteEphemeral(directory.paths, ephemeral);
@@ -37,5 +51,6 @@ export const show: Step<Context & { driver: Driver; planFile: PlanFile }, { plan
     mocked: planFile.mocked,
     json: shown.value.json,
   };
-  return (await checkBinary(commands, plan)) ?? give({ plan });
+  const checked = { ...compared.value, layout, sha256: saved.value.sha256 };
+  return (await checkBinary(commands, plan)) ?? give({ plan, checked });
 };

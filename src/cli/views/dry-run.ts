@@ -1,5 +1,6 @@
 import type { DryRunEvent, JudgedPlan, StackResult } from "../../../worker/dry-run/events.ts";
 import { toMessage, type Blocker, type BlockerCode } from "../../domain/blockers/blocker.ts";
+import { fileClauses } from "../../domain/plans/changed-files.ts";
 import type { Settings } from "../../domain/stacks/stack.ts";
 import { code, plural, printable, some } from "../../domain/text/text.ts";
 import { changeLine } from "../../server/comments/changes.ts";
@@ -49,6 +50,7 @@ function printBlockers(blockers: readonly Blocker[]): string[] {
 function printPlan({ plan, policy, policyErrorDetails, blockers }: JudgedPlan): string[] {
   for (const change of plan.changes.listed) process.stdout.write(`  ${changeLine(change)}\n`);
   if (plan.changes.omitted > 0) printLine(`  and ${plural(plan.changes.omitted, "more change")}`);
+  for (const clause of fileClauses(plan.files)) printLine(`  The plan ${clause}.`);
   printDetails(policyErrorDetails);
   for (const warning of policy?.warnings ?? []) printLine(`  Policy warning: ${warning}`);
   return printBlockers(blockers);

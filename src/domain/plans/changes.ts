@@ -4,6 +4,7 @@ import { PolicyResult } from "../rollouts/rollout.ts";
 import { EngineUsed } from "../stacks/engine.ts";
 import { RefusedDowngrade } from "../stacks/version-floor.ts";
 import { StateFacts } from "../states/lineage.ts";
+import { ChangedFiles } from "./changed-files.ts";
 
 /** A replacement is one add and one destroy. */
 export const Counts = z.object({
@@ -61,11 +62,13 @@ export const PlanSummary = z.object({
   counts: Counts,
   /** Action words that this version cannot count. Any one blocks the plan. */
   unknownActions: z.array(z.string()),
-  /** A keyed hash of the changes with their values: equal exactly when two plans do the same. */
+  /** A keyed hash of the changes with their values, and of the files that it changed: equal exactly when two plans do the same. */
   fingerprint: z.string(),
   outputs: PlannedOutputs,
   /** The Terragrunt dependencies whose mock outputs went into it. Any one makes it a preview. */
   mocked: z.array(z.string()),
+  /** Absent when it changed none, and in a plan that release 0.1.0 made. */
+  files: ChangedFiles.optional(),
   /** The state that it was made from. */
   state: StateFacts.optional(),
   /** Why Terragrunt leaves the unit out, as a clause. Nothing was planned, and there are no changes. */

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { ChangedFiles } from "../plans/changed-files.ts";
 import { Counts } from "../plans/changes.ts";
 import { RUN_KINDS } from "./activity.ts";
 import type { Outcome } from "./outcome.ts";
@@ -19,7 +20,9 @@ export const RunSummary = z.object({
       at: z.number(),
       /** The kind of its outcome. Null when it was dropped, or its worker went silent before it could change anything. */
       outcome: z.string().nullable(),
-      plan: z.object({ counts: Counts, preview: z.boolean(), binaryVersion: z.string() }).nullable(),
+      plan: z
+        .object({ counts: Counts, preview: z.boolean(), binaryVersion: z.string(), files: ChangedFiles.optional() })
+        .nullable(),
     })
     .nullable(),
 });
@@ -59,6 +62,7 @@ export function reported(run: Run, outcome: Outcome, now: number): RunSummary {
           counts: outcome.summary.counts,
           preview: run.task.preview || outcome.summary.mocked.length > 0,
           binaryVersion: outcome.summary.binaryVersion,
+          ...(outcome.summary.files && { files: outcome.summary.files }),
         }
       : null;
   return summaryOf(run, now, { at: now, outcome: outcome.kind, plan });

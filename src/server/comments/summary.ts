@@ -1,6 +1,7 @@
 import { fromProblems, toMessage } from "../../domain/blockers/blocker.ts";
 import { groupBy } from "../../domain/collections/group-by.ts";
 import type { Hold } from "../../domain/holds/repository-record.ts";
+import { addedSentence } from "../../domain/plans/changed-files.ts";
 import type { ChangeList } from "../../domain/plans/changes.ts";
 import type { Assessment, StackReport } from "../../domain/pulls/assess.ts";
 import type { Ending } from "../../domain/pulls/pull-request-record.ts";
@@ -8,6 +9,7 @@ import { describeEngine } from "../../domain/stacks/engine.ts";
 import { boundedList, bytes, htmlCode, leftOut, paragraphs, prose } from "../../domain/text/markdown.ts";
 import { code, plural, shorten } from "../../domain/text/text.ts";
 import { blockerList } from "./blockers.ts";
+import { changedFileLines } from "./changed-files.ts";
 import { changeBlock, otherCounts } from "./changes.ts";
 import { pullLink, rowLinks, stackLinks, type ConsoleLinks } from "./console-links.ts";
 import { endedHeadline, keptHold, stacksAtEnd } from "./ending.ts";
@@ -44,7 +46,9 @@ function section(report: StackReport, changes: OpenSummary["changes"], budget: n
     plan === null
       ? ""
       : ` ${plan.preview ? "Preview" : "Plan"} ${code(plan.id)}, by ${plan.summary.binaryVersion}${through}${reused}.`;
-  const why = prose(`Affected because ${shorten(stack.reason, 600)}.${made}`);
+  const why = prose(
+    `Affected because ${shorten(stack.reason, 600)}.${made} ${addedSentence(plan?.summary.files)}`.trimEnd(),
+  );
   const list = plan === null ? undefined : changes.get(plan.id);
   const block = list === undefined ? "" : changeBlock(list, budget - bytes(title + why) - 100);
   return paragraphs(title, why, block, "</details>");
@@ -91,7 +95,7 @@ export function openSummary({ assessment, head, baseRef, changes, links }: OpenS
   const blockers = blockerList(allBlockers(assessment), budget * 0.25);
   const notes = blockerList(fromProblems("note", assessment.notes).map(toMessage), budget * 0.05);
   const warnings = blockerList(allWarnings(assessment), budget * 0.05);
-  const top = paragraphs(
+  const overview = paragraphs(
     `### Planlock: ${headline}`,
     prose(`Commit ${code(head.slice(0, 7))}, merged onto ${code(shorten(baseRef, 200))}.`) + pullLink(links),
     boundedTable(
@@ -100,12 +104,16 @@ export function openSummary({ assessment, head, baseRef, changes, links }: OpenS
     ),
     reuseLine(stacks),
     engineLines(stacks, budget * 0.03),
+  );
+  const advice = paragraphs(
     graphBlock(assessment, budget * 0.1),
     blockers === "" ? "" : paragraphs("**What stands in the way**", blockers),
     next === "" ? "" : `**Next:** ${next}`,
     warnings === "" ? "" : paragraphs("**Policy warnings**", warnings),
     notes === "" ? "" : paragraphs("**Notes**", notes),
   );
+  const spare = (budget - bytes(overview + advice)) / 2;
+  const top = paragraphs(overview, changedFileLines(stacks, Math.max(spare, budget * 0.03)), advice);
   return paragraphs(top, sections(stacks, changes, budget - bytes(top)));
 }
 

@@ -131,3 +131,43 @@ test.each([1, 40, 2000])("%i stacks with long multi-byte names stay under 65,000
   expect(bodies[0]).toContain(`| **Total** | 0 | 0 | ${count * 5000} |`);
   expect(bodies[0]).toContain("left out for lack of room");
 });
+
+function withFiles(stack, files) {
+  const plan = samplePlan(stack, { add: 1 });
+  return { plan: { ...plan, summary: { ...plan.summary, files: { omitted: 0, added: 0, ...files } } } };
+}
+
+test("the files that plans changed are named outside the folded sections, as text", () => {
+  const stacks = ["app", "db"].map((id, index) => sampleStack(id, index + 1));
+  const shared = { path: "deploy.sh", change: "rewritten" };
+  const hostile = { path: "a`\n</details> @team [x](y).sh", change: "deleted" };
+  const entries = [
+    withFiles(stacks[0], { listed: [shared, hostile], added: 2 }),
+    withFiles(stacks[1], { listed: [shared, { path: "db/run.sh", change: "mode" }] }),
+  ];
+  const [open, ...folded] = render(sampleContext(stacks, entries)).split("<details>");
+  expect(open.split("\n").filter((line) => line.startsWith("- The plan of"))).toEqual([
+    "- The plan of `app` and 1 other stack rewrote `deploy.sh`.",
+    "- The plan of `app` deleted ``a`\\u000a</details> @team [x](y).sh``.",
+    "- The plan of `db` changed the mode of `db/run.sh`.",
+  ]);
+  expect(folded.map((section) => section.includes("The plan left 2 new files"))).toEqual([true, false]);
+});
+
+test("a plan that changes many files neither overfills the comment nor crowds out another's", () => {
+  const stacks = ["a", "b", "c", "d"].map((id, index) => sampleStack(id, index + 1));
+  const many = (id) =>
+    Array.from({ length: 100 }, (_, index) => ({ path: `${id}/${index}`.padEnd(200, "界"), change: "rewritten" }));
+  const entries = stacks.map((stack) =>
+    withFiles(
+      stack,
+      stack.id === "d"
+        ? { listed: [{ path: "d/run.sh", change: "rewritten" }] }
+        : { listed: many(stack.id), omitted: 7 },
+    ),
+  );
+  const text = render(sampleContext(stacks, entries));
+  expect(Buffer.byteLength(text)).toBeLessThan(BODY_BUDGET);
+  expect(text).toContain("rewrote `d/run.sh`");
+  expect(text).toMatch(/_\d+ more files left out/);
+});

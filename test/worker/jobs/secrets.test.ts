@@ -154,13 +154,13 @@ it("opens the module proxy for `init` alone, and trusts nothing that a checkout 
   }
 
   const rewriting = await plan("echo 'locals {}' > z_override.tf");
-  expect(rewriting.log.match(/<.+>/g)).toEqual(["<version >", "<init proxied>", "<plan >", "<show >"]);
+  expect(rewriting.log.match(/<.+>/g)).toEqual(["<version >", "<init proxied>", "<plan >"]);
   expect(rewriting.outcome).toMatchObject({ problems: [{ summary: expect.stringContaining("own configuration") }] });
 
   await writeFiles(bench.root, { "outside/x.tfvars": "" });
   const moved = await plan(`mv ../app ../was; ln -s ${bench.root}/outside ../app`);
   expect(moved.outcome.kind).toBe("failed");
-  expect(moved.log).not.toContain("<show");
+  expect(moved.log).not.toContain(" show -json");
 
   await symlink(join(bench.root, "outside"), join(bench.root, "repository/link"));
   expect((await plan("", ["link/x.tfvars"])).outcome).toMatchObject({

@@ -89,21 +89,25 @@ it("lends a package only to a lock file that pins its content, and forgets it wh
     `provider "registry.opentofu.org/hashicorp/random" {\n  version = "${VERSION}"\n  hashes = [\n    "h1:${hash}",\n  ]\n}\n`;
   const sha256 = (text: string) => createHash("sha256").update(text);
   const hashOf = (content: string) => sha256(`${sha256(content).digest("hex")}  provider\n`).digest("base64");
-  async function run(pinned: string, installed?: string): Promise<boolean> {
+  async function run(pinned: string, installed?: string, exposed = false): Promise<boolean> {
     const directory = await RunDirectory.create([randomBytes(32)]);
     onTestFinished(() => directory.remove());
     const { paths } = directory;
     await writeFiles(paths.tree, { "app/.terraform.lock.hcl": lockFor(hashOf(pinned)) });
-    await cache.linkInto(paths, "app");
+    await cache.linkInto(paths, "app", exposed);
     const lent = existsSync(join(paths.data, "providers", PLACE));
     if (installed !== undefined) await writeFiles(paths.data, { [`providers/${PLACE}/provider`]: installed });
-    await cache.addFrom(paths, "app");
+    await cache.addFrom(paths, "app", exposed);
     return lent;
   }
   await run("genuine", "other");
   expect(await readdir(join(root, "v1"))).toEqual([]);
   await run("other", "other");
   expect([await run("genuine"), await run("other")]).toEqual([false, true]);
+  // As from a unit's plan, whose hook could have put it there.
+  await run("planted", "planted", true);
+  expect([await run("planted"), await run("planted", undefined, true)]).toEqual([false, true]);
+  expect(await run("other", undefined, true)).toBe(true);
   await cache.prune(Date.now());
   expect(await run("other")).toBe(true);
   await cache.prune(Date.now() + 31 * 24 * 3_600_000);

@@ -7,15 +7,8 @@ import type { PlanJson } from "../plan/plan-json.ts";
 import { readPlan } from "../plan/summary.ts";
 import type { Site, Variables } from "../site.ts";
 import { type LiveOutputs, parseOutputs } from "../state/outputs.ts";
-import { checkStateLocation, initialisedBackend } from "../state/state-location.ts";
-import {
-  isHosted,
-  isRemoteRun,
-  LACKS_WORKSPACE,
-  LOCAL_ONLY_PARALLELISM,
-  REMOTE_EXECUTION,
-  workspacesInPrompt,
-} from "./hosted.ts";
+import { type Backend, checkStateLocation, initialisedBackend } from "../state/state-location.ts";
+import { isHosted, LACKS_WORKSPACE, LOCAL_ONLY_PARALLELISM, workspacesInPrompt } from "./hosted.ts";
 import { asEnvironment, type InputFlags, writeInputs } from "./inputs.ts";
 import { exitedWith, type Failed, type Result, Session } from "./session.ts";
 import { outputFiles } from "./transcript.ts";
@@ -38,9 +31,9 @@ export class Commands {
   isInWorkspace = false;
   /** The `-var` and `-var-file` flags that a Terragrunt unit gave its plan, for the commands that follow it. */
   unitVariables: readonly string[] = [];
+  /** What `init` set up, once `checkState` has accepted it. */
+  backend: Backend | undefined;
   readonly #inputs: InputFlags;
-  #hasBackend = false;
-  #isHosted = false;
   #lacksWorkspace = false;
 
   private constructor(session: Session, version: Version, inputs: InputFlags) {
@@ -60,6 +53,10 @@ export class Commands {
     return version.ok ? { ok: true, value: new Commands(session.value, version.value, inputs.value) } : version;
   }
 
+  get isHosted(): boolean {
+    return isHosted(this.backend);
+  }
+
   get initFlags(): string[] {
     const { backend, variables } = this.#inputs;
     return [supports(this.version, "jsonInit") ? "-json" : "-no-color", "-input=false", ...backend, ...variables];
@@ -69,8 +66,13 @@ export class Commands {
     const { paths, settings } = this.session.site;
     const flags = ["-json", "-input=false", "-lock=false", "-detailed-exitcode", `-out=${paths.plan}`];
     const isDefault = (settings.parallelism ?? 10) === 10;
-    const parallelism = this.#isHosted && isDefault ? [LOCAL_ONLY_PARALLELISM] : this.#parallelism;
+    const parallelism = this.isHosted && isDefault ? [LOCAL_ONLY_PARALLELISM] : this.#parallelism;
     return [...flags, ...(destroy ? ["-destroy"] : []), ...parallelism, ...this.#inputs.variables];
+  }
+
+  /** For a `show` in the stack's own directory. */
+  get showFlags(): string[] {
+    return ["-json", "-no-color", ...this.#variables("earlyVariables"), this.session.site.paths.plan];
   }
 
   get applyFlags(): string[] {
@@ -90,9 +92,8 @@ export class Commands {
     const { paths, sandboxSession } = this.session.site;
     const backend = await initialisedBackend(this.session);
     const problems = await checkStateLocation(backend, paths, this.workspace, sandboxSession.sandboxed);
-    this.#hasBackend = problems.length === 0;
-    this.#isHosted = isHosted(backend);
-    return this.#hasBackend ? undefined : { ok: false, problems };
+    this.backend = problems.length === 0 ? backend : undefined;
+    return problems.length === 0 ? undefined : { ok: false, problems };
   }
 
   /**
@@ -122,11 +123,9 @@ export class Commands {
     this.isInWorkspace = true;
   }
 
-  async show(): Promise<Checked<PlanJson & { json: string }>> {
-    const { paths } = this.session.site;
-    if (this.#isHosted && (await isRemoteRun(paths.plan))) return { ok: false, problems: [REMOTE_EXECUTION] };
-    const flags = ["-json", "-no-color", ...this.#variables("earlyVariables"), paths.plan];
-    const printed = await this.#printed(await this.session.run("show", flags), PLAN_REMEDY);
+  /** What a `show` printed. */
+  async planIn(shown: Result): Promise<Checked<PlanJson & { json: string }>> {
+    const printed = await this.#printed(shown, PLAN_REMEDY);
     if (!printed.ok) return printed;
     const plan = readPlan(printed.value);
     return plan.ok ? { ok: true, value: { ...plan.value, json: printed.value } } : plan;
@@ -173,7 +172,7 @@ export class Commands {
   /** Undefined unless the backend and the workspace are known to be the stack's. A state that does not exist is "". */
   async pullState(signal?: AbortSignal): Promise<string | undefined> {
     if (this.#lacksWorkspace) return "";
-    if (!this.#hasBackend || !(this.workspace === null || this.isInWorkspace)) return undefined;
+    if (this.backend === undefined || !(this.workspace === null || this.isInWorkspace)) return undefined;
     const result = await this.session.run("state", ["pull", ...this.#variables("earlyVariables")], {}, signal);
     const printed = exitedWith(result, 0) ? await this.#printed(result, INIT_REMEDY) : undefined;
     return printed?.ok ? printed.value : undefined;

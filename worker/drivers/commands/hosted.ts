@@ -1,5 +1,4 @@
 import type { Problem } from "../../../src/domain/text/problem.ts";
-import { readPlainFile } from "../../run-directory/untrusted.ts";
 
 /* The `cloud` block and the `remote` backend, whose workspaces may run their plans on the service's own machines. */
 
@@ -27,8 +26,8 @@ export function isHosted(backend: { type: string } | undefined): boolean {
 }
 
 /** A remote run leaves a short note of its id in place of a plan. */
-export async function isRemoteRun(planFile: string): Promise<boolean> {
-  return (await readPlainFile(planFile, 4096))?.includes('{"remote_plan_format"') === true;
+export function isRemoteRun(planFile: Buffer): boolean {
+  return planFile.length <= 4096 && planFile.includes('{"remote_plan_format"');
 }
 
 /** The choice that `init` offers when no workspace is selected. Undefined when it asked for none. */

@@ -7,7 +7,9 @@ import { prepareEnvironment } from "../../engines/environment.ts";
 import type { Exit } from "../../engines/execute.ts";
 import { DATA_PROBLEMS, openDataDirectory } from "../../run-directory/data-directory.ts";
 import { asSeen, hasVersion1Layout, onDisk } from "../../run-directory/run-paths.ts";
+import type { Access } from "../../run-directory/sandbox.ts";
 import { resolveInside } from "../../run-directory/untrusted.ts";
+import { RunLog } from "../../run-log.ts";
 import { describeDiagnostic, type Diagnostic, problemsOf } from "../errors/diagnostics.ts";
 import { withStackLocation } from "../errors/error-location.ts";
 import type { Site, Variables } from "../site.ts";
@@ -35,6 +37,10 @@ export interface Program {
   args: readonly string[];
   directory: string;
   environment: Variables;
+  /** For a command that must see nothing that the run wrote. Its `directory` is then Planlock's own. */
+  reading?: Access["reading"];
+  /** For one that is expected to fail: what it says is not logged. */
+  isQuiet?: boolean;
 }
 
 export interface Result extends Transcript {
@@ -136,11 +142,12 @@ export class Session {
 
   async launch({ command, shown, file, directory, ...program }: Program, signal = this.site.signal): Promise<Result> {
     const { paths, tools, sandboxSession, log, redactor } = this.site;
+    const { reading, isQuiet } = program;
     const files = outputFiles(paths, command);
     const seen = (text: string): string => asSeen(paths, text);
     log.write(`$ ${seen(shown)}`);
     // The directory is entered with the worker's rights, and an earlier command may have put a link in its place.
-    if (resolveInside(paths.tree, directory, "directory") === undefined) {
+    if (reading === undefined && resolveInside(paths.tree, directory, "directory") === undefined) {
       const reason = "the stack's directory is gone";
       log.write(`${command} could not be launched: ${reason}`);
       return { command, exit: { kind: "not-launched", reason }, ...emptyTranscript() };
@@ -149,7 +156,7 @@ export class Session {
       args: program.args.map(seen),
       environment: Object.fromEntries(Object.entries(program.environment).map(([name, value]) => [name, seen(value)])),
       cwd: seen(directory),
-      confinement: await sandboxSession.confine({ writesPlan: command === "plan" }),
+      confinement: await sandboxSession.confine({ writesPlan: command === "plan", reading }),
       socket: paths.watchdogSocket,
       graceMs: command === "apply" ? APPLY_GRACE_MS : GRACE_MS,
       savesState: command === "apply",
@@ -164,10 +171,12 @@ export class Session {
       ? [files.stderrFile]
       : [files.stdoutFile, files.stderrFile];
     // The command is waited for even if reading its output fails.
-    const transcript = await readTranscript(logged, log, redactor, running).finally(() => running);
+    const transcript = await readTranscript(logged, isQuiet ? new RunLog() : log, redactor, running).finally(
+      () => running,
+    );
     const exit = await running;
     const result = { command, exit, ...transcript };
-    if (!exitedWith(result, 0, ...(command === "plan" ? [2] : []))) {
+    if (!isQuiet && !exitedWith(result, 0, ...(command === "plan" ? [2] : []))) {
       this.lastErrors = result.errors;
       log.write(`${command} ${describeExit(exit)}${exit.kind === "not-launched" ? `: ${exit.reason}` : "."}`);
     }

@@ -12,7 +12,7 @@ const MAX_RECORD_BYTES = 4 * 2 ** 20;
 
 /** What `init` records in the data directory, after overrides and `-backend-config` have had their say. */
 const Backend = z.object({ type: z.string(), config: z.record(z.string(), z.unknown()) });
-type Backend = z.infer<typeof Backend>;
+export type Backend = z.infer<typeof Backend>;
 const Initialised = z.object({ backend: Backend.nullish() });
 
 async function resolveExistingPart(path: string): Promise<string> {

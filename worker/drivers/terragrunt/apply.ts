@@ -5,6 +5,7 @@ import { type ApplyOutcome, applyOutcome } from "../commands/apply-outcome.ts";
 import { type Attempt, type PreparedApply, unusablePlan } from "../driver.ts";
 import { notedEphemeral } from "../plan/ephemeral.ts";
 import { summarisePlan } from "../plan/summary.ts";
+import { showStoredPlan } from "../plan-file/read-plan-file.ts";
 import { changedSince } from "./dependencies/mocks.ts";
 import { checkExclusion } from "./exclusion/exclusion.ts";
 import { downloadsIn, exitOf, isLocal, originsOf } from "./failures.ts";
@@ -31,7 +32,7 @@ function nowExcluded(clause: string): Problem {
   };
 }
 
-export async function prepareUnit(unitRun: UnitRun): Promise<Attempt<PreparedApply>> {
+export async function prepareUnit(unitRun: UnitRun, shownPlan: string | undefined): Promise<Attempt<PreparedApply>> {
   const { commands, launcher, site } = unitRun;
   const note = await notedPlan(site.paths);
   if (note === undefined) return unusablePlan("The stored plan is not one of a Terragrunt unit.");
@@ -69,7 +70,7 @@ export async function prepareUnit(unitRun: UnitRun): Promise<Attempt<PreparedApp
 
   commands.useWorkspace();
   commands.unitVariables = note.variables.flags;
-  const shown = await commands.show();
+  const shown = await showStoredPlan(commands, shownPlan);
   if (!shown.ok) return shown;
   const task: Task = {
     command: "apply",

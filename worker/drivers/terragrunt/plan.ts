@@ -1,12 +1,12 @@
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { z } from "zod";
 import type { Problem } from "../../../src/domain/text/problem.ts";
+import type { Baseline } from "../../bundle/baseline.ts";
 import { readLock } from "../../providers/lock-file.ts";
 import { isWithin } from "../../run-directory/run-paths.ts";
 import { type Attempt, type PlanFile, type Refusal, refuse } from "../driver.ts";
 import { DETAILS_HINT } from "../errors/diagnostics.ts";
 import { checkLock } from "../errors/lock-advice.ts";
-import { stampOfFiles } from "../plan/configuration-stamp.ts";
 import { dependenciesOf } from "./dependencies/dependencies.ts";
 import { checkDependencyUse } from "./dependencies/mocks.ts";
 import { actionsOf, checkExclusion, exclusionByOutputs } from "./exclusion/exclusion.ts";
@@ -15,6 +15,7 @@ import { notePlan } from "./note.ts";
 import { render } from "./render.ts";
 import type { Report } from "./supervisor/protocol.ts";
 import { mayHave, type UnitFiles, readUnitFiles } from "./unit-files.ts";
+import { unitLayout } from "./unit-layout.ts";
 import type { UnitRun } from "./unit-run.ts";
 import { unsupportedVariables, unsupportedBlocks } from "./unsupported.ts";
 
@@ -75,7 +76,7 @@ async function downloadsOutside(unitRun: UnitRun, files: UnitFiles): Promise<boo
 }
 
 /** Every run of Terragrunt that a plan takes. Any of them may fetch a source. */
-export async function planUnit(unitRun: UnitRun, destroy: boolean): Promise<Attempt<PlanFile>> {
+export async function planUnit(unitRun: UnitRun, destroy: boolean, baseline: Baseline): Promise<Attempt<PlanFile>> {
   const { commands, launcher, site } = unitRun;
   const { tree } = launcher;
   const unsupported = unsupportedVariables(site.settings);
@@ -84,6 +85,11 @@ export async function planUnit(unitRun: UnitRun, destroy: boolean): Promise<Atte
   if (!filters.ok) return filters;
   const unprepared = await unitRun.prepareCheckout();
   if (unprepared) return unprepared;
+  if (unitRun.identity.generatedBy !== null) {
+    // Its includes and its source may have been generated beside it.
+    const [stack] = /^.*?\/\.terragrunt-stack(?=\/)/s.exec(unitRun.unit) ?? [];
+    await baseline.addDownloads(stack ?? unitRun.unit, Date.now());
+  }
   const actions = actionsOf(destroy);
   const excluded = await checkExclusion(unitRun, actions);
   if (!excluded.ok) return excluded;
@@ -93,9 +99,6 @@ export async function planUnit(unitRun: UnitRun, destroy: boolean): Promise<Atte
   const unitFiles = await supportedFiles(unitRun, excluded.value.printed);
   if (!unitFiles.ok) return unitFiles;
   const files = unitFiles.value.configurations.map(({ file }) => file);
-  const stamp = (): Promise<string> =>
-    stampOfFiles(tree, [...files, ...site.settings.varFiles.map((file) => join(tree, file))]);
-  const reviewed = await stamp();
 
   const redirected = await downloadsOutside(unitRun, unitFiles.value);
   if (redirected) {
@@ -136,11 +139,7 @@ export async function planUnit(unitRun: UnitRun, destroy: boolean): Promise<Atte
   const use = checkDependencyUse(dependencies, report, { files, tree, keys: site.keys });
   if (!use.ok) return use;
   const maySkip = mayExclude || exclude || site.settings.excludedBy?.length || filters.value.length > 0;
-  // The apply installs what the lock file pins, so the plan may not change it. Terragrunt copies `init`'s to the unit.
-  const isRelocked = async (): Promise<boolean> =>
-    (await readLock(tree, call.directory)) !== call.lock ||
-    ![committed, call.lock].includes(await readLock(tree, unitRun.unit));
-  const isRewritten = async (): Promise<boolean> => (await stamp()) !== reviewed || (await isRelocked());
+  const layout = await unitLayout(unitRun, baseline, { call, variables, committed, files: unitFiles.value });
   const { mocked, used } = use.value;
   commands.unitVariables = variables.flags;
   const noteForApply = (ephemeral: readonly string[]): void => {
@@ -149,5 +148,5 @@ export async function planUnit(unitRun: UnitRun, destroy: boolean): Promise<Atte
     const { directory } = call;
     notePlan(site.paths, { directory, variables, inputs, used, actions: maySkip ? actions : [], redirected });
   };
-  return { ok: true, value: { exitedWith2: call.code === 2, mocked, isRewritten, noteForApply } };
+  return { ok: true, value: { exitedWith2: call.code === 2, mocked, layout, noteForApply } };
 }

@@ -6,6 +6,7 @@ import { AUTOINCLUDE_FILE } from "../../../src/discovery/terragrunt/file-names.t
 import { resolveInside } from "../../run-directory/untrusted.ts";
 import { expressionsIn, type Reference, referencesIn } from "./dependencies/references.ts";
 import { foundIn } from "./find-output.ts";
+import { type Generator, generatorsIn, omitsFiles } from "./generated-files.ts";
 
 export const MAX_FILE_BYTES = 4 * 2 ** 20;
 
@@ -18,6 +19,8 @@ export interface Configuration {
   dependencies: Expression[];
   /** Of all its blocks and attributes. */
   names: string[];
+  generators: Generator[];
+  omitsFiles: boolean;
 }
 
 interface Parsed extends Pick<Configuration, "file" | "role"> {
@@ -101,6 +104,8 @@ export async function readUnitFiles(tree: string, unit: string, printed: string)
       role: parsed.role,
       dependencies: blocksIn(parsed, "dependency"),
       names: [...new Set(members(parsed.body).map(([name]) => name))],
+      generators: generatorsIn(parsed.body),
+      omitsFiles: omitsFiles(parsed.body),
     })),
     references: whole ? references : [[]],
     whole,

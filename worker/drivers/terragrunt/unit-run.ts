@@ -10,7 +10,7 @@ import { resolveInside } from "../../run-directory/untrusted.ts";
 import type { Commands } from "../commands/commands.ts";
 import { type Refusal, refuse } from "../driver.ts";
 import type { Site } from "../site.ts";
-import { errorsOf, explain } from "./failures.ts";
+import { downloadsIn, errorsOf, explain } from "./failures.ts";
 import { FIND } from "./find-output.ts";
 import type { Launch, Launched, Launcher } from "./launcher.ts";
 import type { Call } from "./supervisor/protocol.ts";
@@ -28,6 +28,10 @@ export class UnitRun {
   /** Absolute. */
   readonly unit: string;
   readonly identity: Unit;
+  /** When the unit's last `init` ended. */
+  initialisedAt = 0;
+  /** The sources that Terragrunt said it fetched for the unit. */
+  readonly downloads: string[] = [];
   readonly #generated = new Set<string>();
 
   constructor(commands: Commands, launcher: Launcher, generatedBy: string | null) {
@@ -80,6 +84,8 @@ export class UnitRun {
   /** A dependency may lie in a stack that is not generated yet, which only Terragrunt's failure or warning shows. */
   async run(launch: Launch): Promise<Launched> {
     const launched = await this.launcher.run(launch);
+    this.initialisedAt = launched.report?.init?.endedAt ?? this.initialisedAt;
+    this.downloads.push(...downloadsIn(launched.report?.messages ?? [], this.unit, this.site.paths));
     if (await this.#entersWorkspace(launch, launched)) return this.run(launch);
     const errors = launched.report?.call === null ? errorsOf(launched.report) : "";
     const missing = [...errors.matchAll(/outputs: (\/[^\n:]*?)\/\.terragrunt-stack\/[^\n]* does not exist/g)];

@@ -16,9 +16,9 @@ export async function terragruntUnit(commands: Commands, generatedBy: string | n
     binaryVersion: `${versionLabel(commands.version)} and terragrunt ${launcher.version}`,
     // Terragrunt runs `init` itself, in the same command as the plan.
     init: async () => DONE,
-    plan: (destroy, fetching) => launcher.withAccess(fetching, () => planUnit(unitRun, destroy)),
+    plan: (destroy, fetching, baseline) => launcher.withAccess(fetching, () => planUnit(unitRun, destroy, baseline)),
     read: (fetching) => readUnit(unitRun, fetching),
     workspaces: (fetching) => listWorkspaces(unitRun, fetching),
-    prepareApply: () => prepareUnit(unitRun),
+    prepareApply: (shownPlan) => prepareUnit(unitRun, shownPlan),
   };
 }

@@ -1,5 +1,6 @@
 import { html } from "hono/html";
 import { z } from "zod";
+import { addedSentence, type ChangedFiles, fileClauses } from "../../../domain/plans/changed-files.ts";
 import { pullSubject } from "../../../domain/subjects/subject.ts";
 import { plural, printable } from "../../../domain/text/text.ts";
 import { ArtifactUnreadable } from "../../../protocol/artifacts/artifacts.ts";
@@ -149,6 +150,15 @@ function planFacts(run: RunHistoryEntry, status: PlanStatus | null, repository: 
   });
 }
 
+function changedFiles(files: ChangedFiles | undefined): Cell {
+  const [clauses, added] = [fileClauses(files), addedSentence(files)];
+  const list = html`<b>The plan changed files, and its apply uses them as it left them.</b>
+    <ul>
+      ${clauses.map((clause) => html`<li>${prose(`It ${clause}.`)}</li>`)}
+    </ul>`;
+  return html`${clauses.length > 0 ? callout("waiting", list) : ""} ${added && html`<p class="muted">${added}</p>`}`;
+}
+
 export const planPage = repositoryPage({
   path: "/plans/:id",
   access: "write",
@@ -181,7 +191,7 @@ export const planPage = repositoryPage({
         ${status?.failing ? callout("bad", STALE) : ""}
         ${outdated ? callout("waiting", html`<b>The pull request does not show this plan now.</b> ${successor}`) : ""}
         ${run?.ending?.plan?.preview ? callout("waiting", html`<b>This is a preview.</b> It can never be applied.`) : ""}
-        ${run && planFacts(run, status, repository)}
+        ${run && planFacts(run, status, repository)} ${changedFiles(run?.ending?.plan?.files)}
         ${diff === null ? callout("waiting", prose(missing ?? "")) : diffSection(diff, query)}`,
     };
   },

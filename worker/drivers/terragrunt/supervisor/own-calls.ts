@@ -93,7 +93,8 @@ export function ownCalls({ orders, report, run, log }: Supervisor): OwnCalls {
         fs.writeFileSync(`${dataOf(request)}/environment`, orders.workspace);
         reply = await attempt();
       }
-      report.init = { directory: cwd, environment: env, code: reply.code, lock: { before, after: lockIn(cwd) } };
+      const lock = { before, after: lockIn(cwd) };
+      report.init = { directory: cwd, environment: env, code: reply.code, endedAt: Date.now(), lock };
       return reply;
     },
 

@@ -76,7 +76,10 @@ export const Report = z.object({
   /** What `output -json` printed for each dependency, by its directory. */
   dependencyOutputs: z.record(z.string(), z.string()),
   /** `lock` is the lock file's text before the first `init` and after the last, or null where there was none. */
-  init: Call.extend({ lock: z.object({ before: z.string().nullable(), after: z.string().nullable() }) }).nullable(),
+  init: Call.extend({
+    endedAt: z.number(),
+    lock: z.object({ before: z.string().nullable(), after: z.string().nullable() }),
+  }).nullable(),
   /** The task's call. A plan's has the lock file that it started with. */
   call: Call.extend({ lock: z.string().nullish() }).nullable(),
   variables: PlanVariables,

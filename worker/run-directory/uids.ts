@@ -44,7 +44,7 @@ function runUidOf({ uid, gid, mode }: Stats): number | undefined {
   return uid === 0 && (mode & 0o010) !== 0 && isRunId(gid) ? gid : undefined;
 }
 
-function hasDirectory(uid: number): boolean {
+export function hasDirectory(uid: number): boolean {
   const names = readdirSync(RUNS_ROOT).filter((name) => RUN_NAME.test(name));
   const found = names.map((name) => lstatSync(join(RUNS_ROOT, name), { throwIfNoEntry: false }));
   return found.some((directory) => directory !== undefined && runUidOf(directory) === uid);

@@ -6,16 +6,18 @@ import { isEmbeddedFile } from "../../src/config/environment/embedded-directory.
 import { type Checked, type Problem, refusal } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
 import { which } from "../../src/toolchain/which.ts";
-import { endProcessesOf } from "../engines/processes.ts";
 import type { NetworkLimit } from "../network/limit/network-limit.ts";
 import type { NamedPaths } from "../run-directory/named-paths.ts";
 import { RUN_NAME, type RunPaths, RUNS_ROOT, writableDirectories } from "../run-directory/run-paths.ts";
 import type { SandboxSession, Sandbox } from "../run-directory/sandbox.ts";
 import { leaseUid, madeInTmp, removeFromTmp, removeOrphansFromTmp } from "../run-directory/uids.ts";
+import { handOver } from "./hand-over.ts";
 import { type HostPaths, withPrograms } from "./host-paths.ts";
 import { removePrivateLeftovers } from "./private-leftovers.ts";
+import { RunUsers } from "./run-users.ts";
 import { OWN_FILES_REMEDY, placeInTmp, TMP_OCCUPIED, writtenAmong } from "./shared-tmp.ts";
 import { UidFirewall } from "./uid-firewall.ts";
+import { UserAccess } from "./user-access.ts";
 
 /** With each one's bit in a capability set. */
 const FOR_USERS = { CHOWN: 0, DAC_OVERRIDE: 1, FOWNER: 3, KILL: 5, SETGID: 6, SETUID: 7 };
@@ -29,27 +31,14 @@ export const USER_NETWORK_REMEDY =
 
 const DATA_ENTRIES = new Set(["outbox", "git", "redis", "tools", "packages", "downloads", "database"]);
 
-const ACCESS = `for path; do
-  if [ -d "$path" ]; then [ -x "$path" ]; else [ -r "$path" ]; fi && printf r
-  [ -w "$path" ] && printf w
-  echo .
-done`;
-
-/** Asks the kernel as that user, so that parents' modes and access lists count too. */
-async function accessOf(uid: number, paths: readonly string[]): Promise<Map<string, string>> {
-  const options = { uid, gid: uid, cwd: "/", extendEnv: false, lines: true } as const;
-  const { stdout } = await execa("/bin/sh", ["-c", ACCESS, "sh", ...paths], options);
-  return new Map(paths.map((path, index) => [path, stdout[index] ?? ""]));
-}
-
 /** Only permissions stand between a run's user and the machine's files. These problems name the worker's paths. */
 async function permissionProblems(
-  uid: number,
+  user: UserAccess,
   { binaries, shared, secret }: HostPaths,
   sockets: readonly string[] = [],
 ): Promise<Problem[]> {
   const needed = [...new Set([...binaries(), ...shared])].filter((path) => existsSync(path));
-  const access = await accessOf(uid, [...needed, ...secret, ...sockets]);
+  const access = await user.rightsTo([...needed, ...secret, ...sockets]);
   const may = (right: "r" | "w") => (path: string) => access.get(path)?.includes(right) === true;
   return [
     ...[...new Set(secret)].filter(may("r")).map((path) => ({
@@ -135,19 +124,18 @@ export async function userSandbox(host: HostPaths, limit: NetworkLimit | undefin
   }
   await closeDataDirectory(host.dataDir);
   const trial = await leaseUid();
-  const problems = await permissionProblems(trial.uid, host).finally(() => trial.release());
+  const problems = await permissionProblems(new UserAccess(trial.uid), host).finally(() => trial.release());
   if (problems.length > 0) return { ok: false, problems };
 
-  const firewall = limit && (await firewallFor(limit, host.path));
+  const users = new RunUsers(limit && (await firewallFor(limit, host.path)), limit?.closed);
   const sandbox: Sandbox = {
     kind: "user",
     async open(paths, log, needs = []) {
       await removeOrphansFromTmp();
-      const lease = await leaseUid();
+      const user = await users.take();
+      const { rules, access, lease } = user;
       const { uid } = lease;
-      const rules = firewall?.guard(uid);
-      // Begun now, so that the first command need not wait. That one meets any failure again.
-      rules?.update().catch(() => {});
+      let release: Promise<void> | undefined;
       const session: SandboxSession = {
         sandboxed: true,
         async confine({ writesPlan, granted }) {
@@ -158,17 +146,12 @@ export async function userSandbox(host: HostPaths, limit: NetworkLimit | undefin
         },
         collect: (named) => collect(paths, uid, named),
         tidy: () => removeFromTmp(uid),
-        async release() {
-          await rules?.stop();
-          // A process that cannot be ended keeps its limit.
-          if (rules !== undefined && endProcessesOf(uid)) await rules.remove();
-          await lease.release();
-        },
+        release: () => (release ??= users.giveBack(user)),
       };
       let opened = false;
       try {
         // Again at each run, since a secret's file is replaced when it rotates.
-        const found = await permissionProblems(uid, withPrograms(host, needs), [...(limit?.sockets ?? [])]);
+        const found = await permissionProblems(access, withPrograms(host, needs), [...(limit?.sockets ?? [])]);
         for (const problem of found) log.write(`${problem.summary} ${problem.remedy}`);
         if (found.length > 0) {
           const summary = "The permissions of the worker's files do not let it run this stack safely.";
@@ -176,7 +159,7 @@ export async function userSandbox(host: HostPaths, limit: NetworkLimit | undefin
           return refusal(summary, remedy);
         }
         await removePrivateLeftovers(uid);
-        await execa("chown", ["-hRP", `${uid}:${uid}`, ...writableDirectories(paths), paths.slashTmp]);
+        await handOver([...writableDirectories(paths), paths.slashTmp], uid);
         if (!(await placeInTmp(paths.slashTmp, RUNS_ROOT))) return { ok: false, problems: [TMP_OCCUPIED] };
         await chown(paths.root, 0, uid);
         await chmod(paths.root, 0o710);

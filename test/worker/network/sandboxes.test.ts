@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
-import { chmod, copyFile, link, mkdir, readFile } from "node:fs/promises";
+import { chmod, copyFile, link, mkdir, readFile, rm } from "node:fs/promises";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { execa } from "execa";
@@ -127,7 +127,7 @@ it("under bubblewrap a namespace serves run after run, but never two at once, an
   expect(await third.reach(["tcp", "127.0.0.1", (await listener("127.0.0.1")).port])).toBe("machine");
 });
 
-it("under user a run's table goes with it, and a dead worker's goes once its uid is free", async () => {
+it("under user a run's table goes with its uid, and a dead worker's goes once its uid is free", async () => {
   const { limit, open } = await limited("user");
   const [dead, living] = [await leaseUid(), await leaseUid()];
   onTestFinished(() => living.release());
@@ -142,11 +142,32 @@ it("under user a run's table goes with it, and a dead worker's goes once its uid
   const { uid } = await run.confine();
   expect(await tables()).toContain(`planlock_${uid}_`);
   await run.end();
-  expect(await tables()).not.toContain(`planlock_${uid}_`);
+  limit.close();
+  await eventually(async () => expect(await tables()).not.toContain(`planlock_${uid}_`));
 
   await limited("user");
   await eventually(async () => expect(await tables()).not.toContain(`planlock_${dead.uid}_`));
   expect(await tables()).toContain(`planlock_${living.uid}_`);
+});
+
+it("under user a uid and its rules serve the next run, unless it has left something or is in use", async () => {
+  const denied = await listener("127.0.0.1");
+  const { open } = await limited("user", { deny: [`127.0.0.1:${denied.port}`] });
+  const uidOf = async (run) => (await run.confine()).uid;
+  const first = await open();
+  const uid = await uidOf(first);
+  await first.end();
+  const [second, beside] = [await open(), await open()];
+  expect(await uidOf(second)).toBe(uid);
+  expect(await uidOf(beside)).not.toBe(uid);
+  expect(await second.reach(["tcp", "127.0.0.1", denied.port])).not.toBe("machine");
+  expect(denied.reached).toBe(0);
+
+  const left = `/var/tmp/worker-test-${randomBytes(4).toString("hex")}`;
+  onTestFinished(() => rm(left, { force: true }));
+  await second.run("/usr/bin/touch", left);
+  await second.end();
+  expect(await tables()).not.toContain(`planlock_${uid}_`);
 });
 
 it("under user a run does not start while the database's socket is open to it", async () => {

@@ -51,6 +51,7 @@ export const SLOW_TESTS = [
   "scenarios/refused-results",
   "scenarios/terragrunt",
   "scenarios/upgrade/upgrade",
+  "scenarios/versions",
   "scenarios/worker-tokens",
   "scenarios/write-budget",
   "worker/binaries/early-variables",

@@ -75,7 +75,9 @@ test("a removal comes from the base, and keeps its digest once it has been appli
   expect(removal).toMatchObject({ id: "a", removed: true, code: { ...code, head: null } });
   const held = [{ state: removal.state, stackId: "a", appliedFrom: removal.code }];
   const base = origin.commit({ "modules/m/x": "" }, main);
-  expect((await found({ ...code, rules: base, base }, { held })).stacks).toEqual([removal]);
+  // Its code is no longer the default branch's, whose release it must still have.
+  const settings = { ...removal.settings, versionFloors: [{}] };
+  expect((await found({ ...code, rules: base, base }, { held })).stacks).toEqual([{ ...removal, settings }]);
 });
 
 test("a stack that was applied and then dropped is removed with the code and settings that were applied", async () => {

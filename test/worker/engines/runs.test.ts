@@ -123,7 +123,7 @@ test("under bubblewrap, a unit runs downloaded versions through a shared engine,
   expect(await log(run)).toMatch(/\[engine warn\] runs apply[^]*Interrupt received/);
   expect(await log(run)).not.toContain("Two interrupts");
   expect(bench.states.state("app").resources.map(({ name }) => name)).toContain("one");
-  expect(mirror.requests).toHaveLength(4);
+  expect(mirror.requests).toHaveLength(6);
   expect(await readdir(join(bench.root, "central"))).toHaveLength(2);
 });
 

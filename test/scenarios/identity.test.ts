@@ -130,6 +130,8 @@ test("a plan has the plan's token; the apply's exists only from its start, is re
   expect(await askAsWorker(repo, pull, "apply")).toBe("refused");
   preparing.leave();
 
+  // Terragrunt runs `init` again as it applies.
+  (await visits.next()).leave();
   const applying = await visits.next();
   const first = await applying.token();
   const claims = await verified(first);

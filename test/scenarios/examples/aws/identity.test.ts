@@ -72,10 +72,12 @@ test("the AWS provider and backend plan under the plan role, and apply that plan
     aws: { plan_role: role("plan"), apply_role: role("apply") },
   };
   const operator = { provider_mirror: process.env.PLANLOCK_TEST_AWS_MIRROR, identities: { "aws-prod": identity } };
-  const [moto, it] = await Promise.all([startMoto(await scratch(), ["states", "assets"]), install({ operator })]);
+  const moto = await startMoto(await scratch(), ["states", "assets"]);
+  onTestFinished(moto.stop);
+  const it = await install({ operator });
   onTestFinished(async () => {
     await it.workers[0].end();
-    await Promise.all([it.stop(), moto.stop()]);
+    await it.stop();
   });
   const findings = JSON.parse((await it.cli(["doctor", "--json"], it.servers[0].env)).stdout);
   const policyOf = (arn) => JSON.parse(findings.find(({ summary }) => summary.includes(arn)).paste);

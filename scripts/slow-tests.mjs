@@ -2,6 +2,7 @@
 export const AWS_TESTS = [
   "test/scenarios/examples/aws/backend-address.test.ts",
   "test/scenarios/examples/aws/example.test.ts",
+  "test/scenarios/examples/aws/identity.test.ts",
 ];
 
 /** `npm test` leaves these out, to stay under 10 minutes on two cores. `npm run test:slow` runs them. */
@@ -26,10 +27,12 @@ export const SLOW_TESTS = [
   "scenarios/layouts/workspaces",
   "scenarios/examples/aws/backend-address",
   "scenarios/examples/aws/example",
+  "scenarios/examples/aws/identity",
   "scenarios/backup",
   "scenarios/base-moves",
   "scenarios/branch-rules",
   "scenarios/cancel-probe",
+  "scenarios/identity",
   "scenarios/commands",
   "scenarios/crashes",
   "scenarios/database-outages",

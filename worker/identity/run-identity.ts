@@ -112,7 +112,12 @@ export class RunIdentity {
     if (found?.ok === false) return found;
     const lent: LentRole = found?.value ?? {};
     const [aws, azure] = [credentials.aws ?? lent.aws, credentials.azure ?? lent.azure];
-    if (azure) this.#endpoint ??= await startTokenEndpoint(() => this.#azureToken, this.#directory.closing, this.#services.host.network);
+    if (azure)
+      this.#endpoint ??= await startTokenEndpoint(
+        () => this.#azureToken,
+        this.#directory.closing,
+        this.#services.host.network,
+      );
 
     // From here on nothing is awaited, so a late renewal cannot overwrite the next phase's files, or the next run's.
     signal.throwIfAborted();

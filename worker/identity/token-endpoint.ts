@@ -9,7 +9,11 @@ export interface TokenEndpoint {
 }
 
 /** Serves a run's latest token until `closed`, as GitHub Actions serves a job's. Azure's providers can ask that way. */
-export async function startTokenEndpoint(latest: () => string, closed: AbortSignal, network?: RunNetwork): Promise<TokenEndpoint> {
+export async function startTokenEndpoint(
+  latest: () => string,
+  closed: AbortSignal,
+  network?: RunNetwork,
+): Promise<TokenEndpoint> {
   const secret = randomBytes(24).toString("hex");
   const server = createServer(({ headers }, response) => {
     if (!isSame(headers.authorization ?? "", `Bearer ${secret}`))

@@ -14,7 +14,10 @@ const STACKS = [
   ...[".", "live", "live/prod", "live/prod/db", "live/prod/db/main", "live/production", "live/dev/db", "db"].map(
     (path) => stack(path),
   ),
-  ...[stack("live/prod", "eu"), stack("live/prod", "us"), stack("live/prod/db", "eu"), stack("live/dev", "eu")],
+  stack("live/prod", "eu"),
+  stack("live/prod", "us"),
+  stack("live/prod/db", "eu"),
+  stack("live/dev", "eu"),
   ...[
     "live/prod@eu",
     "live/prod%40eu",

@@ -1,7 +1,11 @@
 import { randomBytes } from "node:crypto";
+import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { backUp } from "../../../src/server/backup/backup.ts";
+import { restore } from "../../../src/server/backup/restore.ts";
 import { NOTICE_MS, RETIRED_MS, ROTATION_MS, SigningKeys } from "../../../src/server/store/signing-keys.ts";
-import { ENGINES, testDatabase } from "../../support/databases.mjs";
+import { connect, ENGINES, testDatabase } from "../../support/databases.mjs";
+import { scratch } from "../../toolchain/scratch.ts";
 
 const T0 = Date.UTC(2030, 0, 1);
 const [OLD, NEW] = [randomBytes(32), randomBytes(32)];
@@ -76,4 +80,16 @@ test("a key that PLANLOCK_KEY does not open is never published", async () => {
   const own = Object.values(await ids(new SigningKeys(database, [NEW]), T0)).flat();
   expect(own.filter((id) => !foreign.includes(id))).toEqual([expect.any(String), expect.any(String)]);
   expect(own).toHaveLength(2);
+});
+
+test("a restored backup signs with the same keys", async () => {
+  const { database, url, remove } = await testDatabase("embedded");
+  onTestFinished(remove);
+  const before = await ids(new SigningKeys(database, [OLD]), T0);
+  const [file, directory] = [join(await scratch(), "backup"), await scratch()];
+  expect(await backUp({ kind: "embedded", directory: url.slice("file:".length) }, file)).toMatchObject({ ok: true });
+  expect(await restore({ kind: "embedded", directory }, file, { replace: false })).toMatchObject({ ok: true });
+  const restored = await connect(`file:${directory}`);
+  onTestFinished(() => restored.close());
+  expect(await ids(new SigningKeys(restored, [OLD]), T0)).toEqual(before);
 });

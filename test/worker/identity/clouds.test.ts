@@ -50,14 +50,15 @@ const HOSTS = ["sts", "iamcredentials", "storage"]
 async function startClouds() {
   const directory = await scratch();
   const requests = [];
-  const sites = createSecureServer(await issueCertificates(directory, HOSTS), async (request, response) => {
+  async function serve(request, response) {
     const url = request.headers.host + request.url;
     requests.push({ url, bearer: request.headers.authorization, form: new URLSearchParams(await text(request)) });
     const [, body] = ANSWERS.find(([pattern]) => pattern.test(url)) ?? [];
     const type = typeof body === "object" ? "application/json" : "application/xml";
     response.writeHead(body === undefined ? 403 : 200, { "content-type": type });
     response.end(typeof body === "object" ? JSON.stringify(body) : body);
-  });
+  }
+  const sites = createSecureServer(await issueCertificates(directory, HOSTS), (...both) => void serve(...both));
   const proxy = createServer((_, response) => response.writeHead(404).end()).on("connect", (_, socket) => {
     socket.write("HTTP/1.1 200 OK\r\n\r\n");
     sites.emit("connection", socket);

@@ -22,7 +22,7 @@ async function startIam(moto: string, issuer: string, policies: Record<string, o
   const { jwks_uri } = await (await fetch(`${issuer}/.well-known/openid-configuration`)).json();
   const keys = createRemoteJWKSet(new URL(jwks_uri));
   const [roleOfKey, assumed, writes, denied] = [new Map(), [], [], []];
-  const server = createServer(async (incoming, response) => {
+  async function serve(incoming, response) {
     const { method, url, headers } = incoming;
     const body = await buffer(incoming);
     const form = new URLSearchParams(method === "POST" ? String(body) : "");
@@ -41,9 +41,10 @@ async function startIam(moto: string, issuer: string, policies: Record<string, o
     const content = await buffer(reply);
     if (isAssuming) roleOfKey.set(/<AccessKeyId>(\w+)/.exec(String(content))[1], form.get("RoleArn"));
     response.writeHead(reply.statusCode, reply.headers).end(content);
-  });
+  }
+  const server = createServer((...both) => void serve(...both));
   await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   return { url: `http://127.0.0.1:${(server.address() as any).port}`, assumed, writes, denied };
 }
 

@@ -20,6 +20,7 @@ import { seal } from "../../src/protocol/artifacts/seal.ts";
 import { RUNS_PATH } from "../../src/protocol/runs/messages.ts";
 import { blobRoutes } from "../../src/server/api/blobs.ts";
 import { DatabaseBlobs } from "../../src/server/blobs/database-blobs.ts";
+import { writeReceipt } from "../../src/server/runs/receipts.ts";
 import { RemoteBlobs } from "../../worker/delivery/remote-blobs.ts";
 import { digestOf, read } from "../protocol/artifacts/bundles.ts";
 import { testDatabase } from "../support/databases.mjs";
@@ -43,7 +44,7 @@ beforeEach(async () => {
 async function open(front: MiddlewareHandler = (_, next) => next(), silenceMs?: number) {
   const stack = { state: "s", rules: { planTtlMs: 60_000 } };
   const apply = { kind: "apply", stack, planId, bundleDigest: "" };
-  const parcels = [];
+  const [parcels, worker] = [[], { kind: "token", id: "a", pool: "default", revoked: false }];
   const routes = blobRoutes({
     settings: { keys: [NEW, OLD] },
     artifacts: new Artifacts(blobs, undefined, [NEW, OLD]),
@@ -55,9 +56,7 @@ async function open(front: MiddlewareHandler = (_, next) => next(), silenceMs?: 
     }),
     acceptParcel: async (parcel) => (parcels.push(parcel), { kind: "opened", reported: true, unstored: null }),
   });
-  const router = new Hono()
-    .use(front)
-    .use((context, next) => (context.set("worker", { kind: "token", revoked: false }), next()));
+  const router = new Hono().use(front).use((context, next) => (context.set("worker", worker), next()));
   const server = await serveOnLoopback(router.route(RUNS_PATH + BLOBS_PATH, routes));
   onTestFinished(() => server.stop());
   const remote = new RemoteBlobs(server.url, "token", silenceMs);
@@ -67,13 +66,14 @@ async function open(front: MiddlewareHandler = (_, next) => next(), silenceMs?: 
     url: server.url + RUNS_PATH + BLOBS_PATH,
     remote,
     parcels,
-    async store(plain: Buffer, caller = planner): Promise<string> {
+    worker,
+    store: async (plain: Buffer, caller = planner): Promise<string> => {
       const { value: sealed } = await ofPlan.sealBundle(identity, Readable.from([plain]));
       await ofPlan.storeBundle(identity, sealed, caller).finally(sealed.close);
       return sealed.digest;
     },
     /** `recorded` is the digest that the server has, and `digest` the one that the worker was given. */
-    fetchBundle(digest: string, recorded = digest, caller = applier) {
+    fetchBundle: (digest: string, recorded = digest, caller = applier) => {
       apply.bundleDigest = recorded;
       return read(ofApply, identity, digest, caller);
     },
@@ -115,6 +115,24 @@ test("a large parcel goes in pieces that leave nothing behind, and opens only un
   expect(await remote.putParcel(forged.name, forged.sealed, undefined)).toEqual({ kind: "unreadable" });
   expect(parcels.map((parcel) => [parcel.runId, parcel.files.log === files.log])).toEqual([[planId, true]]);
   expect(await chunks()).toEqual([]);
+});
+
+test("a revoked token may send the files of its own apply in a parcel, but no report, and has no note opened", async () => {
+  const { remote, parcels, worker } = await open();
+  worker.revoked = true;
+  const keys = runKeys([OLD], applyId);
+  const files = await sealFiles(keys, applyId, { log: Buffer.from("log") });
+  const parcel = sealParcel(keys, { runId: applyId, report: { outcome: { kind: "applied" } }, files });
+  function send(kind: string, tokenId: string) {
+    const task = { kind, stack: { rules: { pools: { plan: "default", apply: "default" } } } };
+    const receipt = writeReceipt([OLD], applier.lease, task, tokenId);
+    return remote.putParcel(parcel.name, parcel.sealed, { ...applier.lease, receipt });
+  }
+  await expect(send("plan", "a")).rejects.toMatchObject({ status: 403 });
+  await expect(send("apply", "b")).rejects.toMatchObject({ status: 403 });
+  await expect(remote.openNote({ sealed: "" })).rejects.toMatchObject({ status: 403 });
+  expect(await send("apply", "a")).toEqual({ kind: "opened", reported: false, unstored: null });
+  expect(parcels).toEqual([{ runId: applyId, report: null, files }]);
 });
 
 test.each([

@@ -137,7 +137,10 @@ export class Outbox {
     const { name, own } = delivery;
     try {
       const sealed = own?.sealed ?? (await this.#spool.read(name));
-      if (sealed === undefined) return void Object.assign(delivery, { stored: true, reported: true });
+      if (sealed === undefined) {
+        [delivery.stored, delivery.reported] = [true, true];
+        return;
+      }
       const reply = await this.#blobs.putParcel(name, sealed, own?.report);
       if (reply.kind === "unreadable") {
         if (delivery.reported || own === undefined) putOff(delivery);

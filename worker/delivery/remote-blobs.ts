@@ -88,7 +88,10 @@ export class RemoteBlobs implements BundleStore {
 
   async putBundle(planId: string, sealed: ScratchFile, store: StorageAccess["store"], caller: Caller): Promise<void> {
     const [path, { lease, signal }] = [`bundle/${planId}`, caller];
-    if (store === "database") return void (await this.#putPieces(path, sealed.read(), lease, PieceReply, signal));
+    if (store === "database") {
+      await this.#putPieces(path, sealed.read(), lease, PieceReply, signal);
+      return;
+    }
     const what = { bytes: sealed.bytes, digest: sealed.digest };
     const signed = await replyOf(await this.#ask(path, { lease, what }, Buffer.alloc(0), signal), SignedUpload);
     await this.#putInBucket(signed, sealed, signal);

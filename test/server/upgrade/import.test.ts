@@ -194,6 +194,7 @@ test("an old worker keeps its lease and the bundle of the apply that it has clai
   await takeBlobsOfRun(server, run.id);
   expect(await redis.keys(`planlock:*:${run.id}`)).toEqual([]);
   await redis.set(`planlock:log:${run.id}`, "first attempt, from a snapshot", "PX", HOUR_MS / 2);
+  await redis.set(`planlock:errored-state:${run.id}`, "from any worker, as all can write to Redis");
   await takeLateBlobs(server, NEVER_ABORTED);
   const kept = [await blobIn(server, "log", run.id), await blobIn(server, "errored-state", run.id)];
   expect(kept.map(String)).toEqual(["second attempt", "state"]);

@@ -44,6 +44,7 @@ export const SLOW_TESTS = [
   "scenarios/plan-only",
   "scenarios/rollback",
   "scenarios/rollouts",
+  "scenarios/run-keys",
   "scenarios/scale",
   "scenarios/storage",
   "scenarios/storage-database",

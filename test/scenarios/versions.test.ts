@@ -1,6 +1,7 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { RUNS_PATH } from "../../src/protocol/runs/messages.ts";
 import { which } from "../../src/toolchain/which.ts";
 import { scrape } from "../support/metrics.mjs";
 import { binaryRelease, engineRelease, PLATFORM, sha256, startMirror, trusting, zip } from "../support/releases.ts";
@@ -9,6 +10,7 @@ import {
   checks,
   merged,
   newRepository,
+  planIdOf,
   resource,
   summary,
   summaryOf,
@@ -72,6 +74,20 @@ test("an engine's release that is replaced fails on a new worker, until an opera
   const pull = await e.open(e.stack("a", resource("x")));
   await checks(pull, "success", "action_required");
   expect(await pins()).toMatchObject([{ source, platform: PLATFORM, sha256: sha256(first), acceptedBy: null }]);
+
+  const planted = await fetch(`${it.urls[0]}${RUNS_PATH}/engine-pin`, {
+    method: "POST",
+    headers: { authorization: `Bearer ${worker.env.PLANLOCK_WORKER_TOKEN}` },
+    body: JSON.stringify({
+      ticket: { v: 1, subject: `${e.repo.id}:pull:${pull.number}`, runId: planIdOf(pull, "a") },
+      lease: "not-the-lease-of-a-run",
+      version: "v2.0.0",
+      platform: PLATFORM,
+      sha256: sha256(second),
+      others: [],
+    }),
+  });
+  expect([planted.status, (await pins()).length]).toEqual([403, 1]);
 
   await worker.end();
   publish(second);

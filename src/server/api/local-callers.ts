@@ -7,7 +7,7 @@ import { isLoopback } from "../setup/choices.ts";
 const FORWARDING_HEADER =
   /^(forwarded|via|x-forwarded-.*|x-original-.*|x-envoy-.*|cf-.*|tailscale-.*|(.*-)?(real|client)-ip)$/;
 
-/** nginx adds no header unless it is told to, but it speaks HTTP/1.0 then, which no scraper does. */
+/** A bare `proxy_pass` in nginx adds no header, but has long spoken HTTP/1.0, which no scraper does. */
 function isUnmarkedLoopback({ socket, headers, httpVersion }: IncomingMessage): boolean {
   const isForwarded = httpVersion === "1.0" || Object.keys(headers).some((name) => FORWARDING_HEADER.test(name));
   return !isForwarded && /^((::ffff:)?127\.|::1$)/.test(socket.remoteAddress ?? "");

@@ -13,7 +13,8 @@ async function serve(gitHubUrl = "https://github.example") {
   const app = new Hono()
     .get("/", (context) => context.text("", callers.isLocal(context.env.incoming) ? 200 : 403))
     .post("/", callers.watchWebhooks, (context) => context.text("", context.req.header("signed") ? 200 : 401));
-  const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
+  const handle = getRequestListener(app.fetch, { overrideGlobalObjects: false });
+  const server = createServer((request, response) => void handle(request, response));
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
   return async (...lines) => {

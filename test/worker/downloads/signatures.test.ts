@@ -89,7 +89,7 @@ test.each([
 });
 
 test.each([
-  ["no signature", (files) => void delete files[SIGNATURE], /gpgsig` is not there.*runs no download that is unsigned/],
+  ["no signature", (files) => delete files[SIGNATURE], /gpgsig` is not there.*runs no download that is unsigned/],
   ["an empty signature", (files) => void (files[SIGNATURE] = ""), /is no OpenPGP signature/],
   ["a login page", (files) => void (files[SIGNATURE] = "<html>Sign in</html>"), /is no OpenPGP signature/],
   ["a signature that is cut", (files) => void (files[SIGNATURE] = files[SIGNATURE].subarray(0, 60)), /is no OpenPGP/],

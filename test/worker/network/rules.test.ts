@@ -4,6 +4,7 @@ import { execa } from "execa";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { network } from "../../../src/config/operator/network.ts";
 import { readOperatorFile } from "../../../src/config/operator/operator.ts";
+import { checkNetworkLimit } from "../../../src/server/doctor/machines.ts";
 import { whichSystem } from "../../../src/toolchain/which.ts";
 import { NetworkLimit } from "../../../worker/network/limit/network-limit.ts";
 import { isDenied, networkRules } from "../../../worker/network/limit/rules.ts";
@@ -66,7 +67,9 @@ test.each([
   ["network: host", false],
   ["sandbox: none", false],
 ])("with `%s`, runs have a limit: %s", async (text, isLimited) => {
-  const limit = networkLimitOf((await operatorWith(text)).value);
+  const { value: operator } = await operatorWith(text);
+  expect(checkNetworkLimit(operator).map(({ status }) => status)).toEqual(text === "network: host" ? ["warning"] : []);
+  const limit = networkLimitOf(operator);
   limit?.close();
   expect(limit !== undefined).toBe(isLimited);
 });

@@ -133,8 +133,8 @@ it("under user a run's table goes with its uid, and a dead worker's goes once it
   onTestFinished(() => living.release());
   for (const { uid } of [dead, living]) {
     const rules = new UidFirewall(limit, process.env.PATH!).guard(uid);
-    await rules.update().then(rules.stop);
-    onTestFinished(rules.remove);
+    await rules.update().then(() => rules.stop());
+    onTestFinished(() => rules.remove());
   }
   await dead.release();
 

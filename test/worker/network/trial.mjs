@@ -1,7 +1,6 @@
 // Chooses a sandbox as a worker does, on whatever machine the test has made, and prints the problems or what a run reached.
 import { randomBytes } from "node:crypto";
 import { readFile } from "node:fs/promises";
-import { join } from "node:path";
 import { network } from "../../../dist/src/config/operator/network.js";
 import { outputFiles } from "../../../dist/worker/drivers/commands/transcript.js";
 import { execute } from "../../../dist/worker/engines/execute.js";

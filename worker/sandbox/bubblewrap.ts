@@ -37,7 +37,10 @@ function runMounts(paths: RunPaths, { writesPlan, sharing, reading }: Access): M
   };
   if (reading !== undefined) {
     const shown = [paths.tools, paths.cliConfig, paths.providers].map((path) => mount("--ro-bind-try", path));
-    return [...shown, ...reading.writable.map((path) => mount("--bind", path))];
+    // The binary, an engine and its bridge are named by the worker's own paths.
+    const { root, seenRoot } = paths;
+    const alias = root === seenRoot ? [] : [{ at: root, options: ["--symlink", seenRoot, root] }];
+    return [...shown, ...reading.writable.map((path) => mount("--bind", path)), ...alias];
   }
   return [
     ...writableDirectories(paths).map((directory) => mount("--bind", directory)),

@@ -272,8 +272,12 @@ test("a server, a key or a bucket that is not there fails", async () => {
   await writeFile(PLANLOCK_CONFIG, "storage: s3://plans/a");
   const keys = { AWS_ENDPOINT_URL: nowhere, AWS_ACCESS_KEY_ID: "a", AWS_SECRET_ACCESS_KEY: "b" };
   expect((await doctor({ PLANLOCK_CONFIG, ...keys })).storage).toEqual(
-    like(/^failed: Planlock cannot list in s3:\/\/plans/, /^failed: Worker .* uses the database, and not s3:/),
+    like(/^failed: Planlock cannot list in s3:\/\/plans/),
   );
+  const onWorker = Object.fromEntries(
+    await examine({ ...it.workers[0].env, PLANLOCK_CONFIG }, undefined, inspectMachine),
+  );
+  expect([onWorker.storage, onWorker.server]).toMatchObject([[{ status: "unchecked" }], [{ status: "passed" }]]);
 });
 
 test("workers are judged by what they tell, and a worker's own machine by trying", async () => {

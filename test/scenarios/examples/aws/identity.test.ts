@@ -11,7 +11,7 @@ import { newRepository } from "../../../support/repository.mjs";
 import { scratch } from "../../../toolchain/scratch.ts";
 import { startMoto } from "./moto.mjs";
 
-const TIMEOUT_MS = 240_000;
+const TIMEOUT_MS = 150_000;
 const role = (phase: string) => `arn:aws:iam::123456789012:role/${phase}`;
 
 /**
@@ -85,7 +85,12 @@ test("the AWS provider and backend plan under the plan role, and apply that plan
   const policies = Object.fromEntries([role("plan"), role("apply")].map((arn) => [arn, policyOf(arn)]));
   const iam = await startIam(moto.url, it.urls[0], policies);
 
-  const env_values = { ...moto.fence, AWS_REGION: moto.region, AWS_ENDPOINT_URL: iam.url };
+  const env_values = {
+    ...moto.fence,
+    AWS_REGION: moto.region,
+    AWS_ENDPOINT_URL: iam.url,
+    AWS_ENDPOINT_URL_STS: iam.url,
+  };
   const config = stringify({ binary: "terraform", identity: "aws-prod", env_values });
   const repo = await newRepository(it, { "planlock.yml": config }, "infra");
   const pull = await repo.open({ "live/prod/site/main.tf": STACK });

@@ -79,7 +79,7 @@ export class Enforcer {
     this.#ended.abort(null);
   }
 
-  /** Once all its processes are gone: the limit that the command passed, if any. */
+  /** Once all its processes are killed: the limit that the command passed, if any. */
   async verdict(): Promise<Breach | undefined> {
     if (this.#breach !== undefined || this.#meter === undefined) return this.#breach;
     const usage = await this.#meter.leftBehind();

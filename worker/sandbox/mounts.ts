@@ -16,6 +16,8 @@ const CONFIGURATION = [
   ["passwd", "group", "localtime", "os-release", "alternatives", "ld.so.cache"],
 ].flatMap((names) => names.map((name) => join("/etc", name)));
 
+const MAX_COPIED_BYTES = 256 * 1024;
+
 /** A prefix's `etc`, `envs` and dot files can hold credentials. */
 const PARTS_OF_A_PREFIX = ["bin", "lib", "lib64", "libexec", "share", "ssl/cacert.pem", "ssl/cert.pem"];
 
@@ -42,6 +44,12 @@ function installationOf(program: string, home: string): string[] {
 function namesOf(path: string): string[] {
   if (!lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) return [path];
   return [path, ...namesOf(resolve(realpathSync.native(dirname(path)), readlinkSync(path)))];
+}
+
+/** Copying a small file into the sandbox's root, which ends up read-only, is faster than mounting it. */
+function isCopied(real: string): boolean {
+  const found = CONFIGURATION.includes(real) ? statSync(real, { throwIfNoEntry: false }) : undefined;
+  return found?.isFile() === true && found.size <= MAX_COPIED_BYTES;
 }
 
 /** The nearest of `places` that `place` lies below. */
@@ -84,7 +92,8 @@ export function machineMounts({ path, binaries, shared, secret }: HostPaths): Mo
   const decided = new Set([...shown, ...covers.keys()]);
   for (const real of shown) {
     const above = nearestAbove(real, decided);
-    if (above === undefined || covers.has(above)) mounts.set(real, ["--ro-bind", real, real]);
+    if (above === undefined || covers.has(above))
+      mounts.set(real, [isCopied(real) ? "--file" : "--ro-bind", real, real]);
   }
   for (const [name, real] of links) {
     if ((nearestAbove(name, shown) ?? nearestAbove(name, links)) === undefined)

@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { closeSync, openSync, rmSync, writeSync } from "node:fs";
 import { createServer, Socket } from "node:net";
 import { createInterface } from "node:readline";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import { Enforcer } from "../../limits/enforcer.ts";
 import { endProcessesOf, fieldOf, killGroup, listPids, quietly, statusOf } from "../processes.ts";
 import type { Confinement, ProgramExit, WatchdogMessage, WatchdogOrders } from "./orders.ts";
@@ -42,6 +42,19 @@ function launchDirectly({ file, args, cwd, environment }: WatchdogOrders, output
   };
 }
 
+/** Opens the path after each `--file`, since `bwrap` wants a descriptor. Those of the child begin at `first`. */
+function openCopies(options: readonly string[], first: number): { words: string[]; copies: number[] } {
+  const words = [...options];
+  const copies: number[] = [];
+  for (const [index, word] of options.entries()) {
+    if (word !== "--file") continue;
+    const descriptor = quietly(() => openSync(options[index + 1] ?? "", "r"));
+    if (descriptor === undefined) words[index] = "--ro-bind-try";
+    else words[index + 1] = String(first + copies.push(descriptor) - 1);
+  }
+  return { words, copies };
+}
+
 /** Variables reach `bwrap` through a pipe, after it has been loaded. A signal to `bwrap` would kill the run. */
 function launchInBubblewrap(
   orders: WatchdogOrders,
@@ -51,13 +64,15 @@ function launchInBubblewrap(
   const [file, ...args] = [...launcher, program];
   // Inside the sandbox, where the kernel counts the run's processes alone.
   const command = [...(limits?.backstop ?? []), orders.file, ...orders.args];
+  const { words: mounts, copies } = openCopies(options, 5);
   const child = spawn(file, [...args, "--args", "3", "--info-fd", "4", "--", ...command], {
     env: {},
     detached: true,
-    stdio: ["ignore", ...output, "pipe", "pipe"],
+    stdio: ["ignore", ...output, "pipe", "pipe", ...copies],
   });
+  for (const descriptor of copies) closeSync(descriptor);
   const variables = Object.entries(orders.environment).flatMap((variable) => ["--setenv", ...variable]);
-  const words = [...options, "--chdir", orders.cwd, ...variables];
+  const words = [...mounts, "--chdir", orders.cwd, ...variables];
   const [, , , settings, information] = child.stdio;
   if (settings instanceof Socket) settings.on("error", () => {}).end(`${words.join("\0")}\0`);
   let said = "";
@@ -77,6 +92,8 @@ function launchInBubblewrap(
     },
     // The kernel lets a namespace's first process end only after all the others.
     async waitUntilEmpty() {
+      // That is under way already, so whatever else is waiting goes first.
+      await setImmediate();
       for (const deadline = Date.now() + 20_000; Date.now() < deadline; Atomics.wait(NEVER_SET, 0, 0, EMPTY_POLL_MS)) {
         if (!/\nState:\s+[^ZX\s]/.test(statusOf(init()))) return true;
       }
@@ -122,8 +139,8 @@ async function supervise(orders: WatchdogOrders, dismissed: AbortSignal): Promis
   clearTimeout(grace);
   enforcer?.stop();
   killGroup(pid);
-  if (!(await launched.waitUntilEmpty())) return { exit: { kind: "escaped" } };
-  const breach = await enforcer?.verdict();
+  const [isEmpty, breach] = await Promise.all([launched.waitUntilEmpty(), enforcer?.verdict()]);
+  if (!isEmpty) return { exit: { kind: "escaped" } };
   // How an apply ended is a fact about the state. Any other command has failed, even if it ended before it was caught.
   return breach === undefined ? { exit } : { exit: savesState ? exit : { kind: "killed" }, breach };
 }

@@ -3,7 +3,7 @@ import { Breach, type LimitOrders } from "../../limits/limit-orders.ts";
 
 type Isolation =
   | { kind: "none" }
-  /** `launcher` goes before `program`. It must `exec` it, and keep descriptors 3 and 4. */
+  /** `launcher` goes before `program`. It must `exec` it, and keep its descriptors. Among `options`, `--file` takes a path. */
   | { kind: "bubblewrap"; program: string; options: readonly string[]; launcher?: readonly string[] }
   | { kind: "user"; uid: number; setpriv: string };
 

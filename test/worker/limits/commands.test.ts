@@ -19,6 +19,8 @@ import { allocate, MIB, perl, sleepers, write } from "./programs.ts";
 const KILLED = { kind: "killed" };
 const FINE = { kind: "exited", code: 0 };
 const STAY = "sleep 60";
+/** It starts no process, which could be killed. */
+const PAUSE = "read -t 0.7 <> never";
 
 async function limited(kind, limits) {
   const root = await scratch();
@@ -50,9 +52,9 @@ async function limited(kind, limits) {
     remove,
     mark,
     said: () => readFile(files.stdoutFile, "utf8"),
-    async run(script, savesState = false) {
+    run: async (script, savesState = false) => {
       const command = {
-        file: "/bin/sh",
+        file: "/bin/bash",
         args: ["-c", script, "sh", paths.plan],
         cwd: paths.tree,
         environment: { PATH: "/usr/bin:/bin", MARK: mark },
@@ -126,13 +128,13 @@ describe.each([...SANDBOXES, "none"])("under %s", (kind) => {
 
 describe.each(SANDBOXES)("under %s, an apply that goes on growing", (kind) => {
   /** Each burst passes the margin of 64 processes. The shell stands for the binary, since it is given the plan file. */
-  const begin = `trap 'echo interrupt' INT; ln -s /bin/sleep terraform-provider-x; ./terraform-provider-x 60 & provider=$!
-    sh -c '${sleepers(30)}' & wait; sleep 0.5`;
+  const begin = `trap 'echo interrupt' INT; mkfifo never; ln -s /bin/sleep terraform-provider-x; ./terraform-provider-x 60 & provider=$!
+    sh -c '${sleepers(30)}' & wait; ${PAUSE}`;
   const burst = `sh -c 'for n in $(seq 120); do sleep 60 & done; wait'`;
 
   it("loses its other programs first, and then its providers, and can still save its state", async () => {
     const { run, problems, said } = await limited(kind, { processes: 20 });
-    const script = `${begin}; ${burst}; kill -0 $provider && echo provider; sleep 0.5; ${burst}; wait $provider; echo $?; exit 1`;
+    const script = `${begin}; ${burst}; kill -0 $provider && echo provider; ${PAUSE}; ${burst}; wait $provider; echo $?; exit 1`;
     expect(await run(script, true)).toEqual({ kind: "exited", code: 1 });
     expect(await said()).toBe("interrupt\nprovider\n137\n");
     expect(problems).toEqual([expect.stringContaining("so its providers were killed")]);

@@ -1,6 +1,5 @@
 import { type Command, Option } from "commander";
 import { z } from "zod";
-import { SOURCE_REMEDY, tidySource } from "../config/repository/engine-source.ts";
 import { code, moment } from "../domain/text/text.ts";
 import type { AcceptRequest, EnginePin } from "../protocol/operator-api/engine-pins.ts";
 import { exitWith, type JsonOption } from "./shared/command.ts";
@@ -53,6 +52,7 @@ async function accept(
   checksum: string,
   { type, by = process.env.USER || "operator" }: AcceptOptions,
 ): Promise<number> {
+  const { SOURCE_REMEDY, tidySource } = await import("../config/repository/engine-source.ts");
   const { post } = await import("../protocol/operator-client/requests.ts");
   const { AcceptRequest, ENGINE_PINS_PATH } = await import("../protocol/operator-api/engine-pins.ts");
   const [source, sha256] = [tidySource(given), checksum.toLowerCase().replace(/^sha256:/, "")];

@@ -74,8 +74,9 @@ const FORGERIES = {
 
 test.each(BINARIES)("a plan file of %s agrees with its JSON form, and with no altered one", async (binary) => {
   const module = 'resource "terraform_data" "inner" { count = 2 }';
-  const { root, run, apply } = await laptop({ "app/main.tf": code(1), "app/m/main.tf": module });
-  await apply(binary);
+  const bare = await laptop({ "app/main.tf": code(1), "app/m/main.tf": module });
+  const { root, run } = bare;
+  await bare.apply(binary);
   await writeFile(join(root, "app/main.tf"), code(2));
   await run(binary, "plan", "-out=plan");
   const { stdout } = await run(binary, "show", "-json", "plan");

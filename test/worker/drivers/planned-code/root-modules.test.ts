@@ -42,7 +42,10 @@ test("each committed or downloaded file that a plan changes is named, and is par
   const files = {
     "app/main.tf": `${planner.backend}${external(script.join("; "))}module "m" { source = "${source}" }
       resource "terraform_data" "a" {\n provisioner "local-exec" { command = "sh run.sh" }\n}`,
-    ...{ "app/run.sh": "echo reviewed", "app/data.txt": "", "app/same.txt": "same", "gone.txt": "" },
+    "app/run.sh": "echo reviewed",
+    "app/data.txt": "",
+    "app/same.txt": "same",
+    "gone.txt": "",
   };
   const first = await planner.plan({ ...files, "new.txt": "echo one" });
   expect(first.summary?.files, first.log).toEqual({

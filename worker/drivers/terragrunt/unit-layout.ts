@@ -1,3 +1,4 @@
+import { lstatSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import type { Baseline } from "../../bundle/baseline.ts";
 import { asSeen } from "../../run-directory/run-paths.ts";
@@ -68,14 +69,19 @@ function copyOf(unitRun: UnitRun, baseline: Baseline, { call: { directory }, var
   };
 }
 
-/** After the plan. Terragrunt downloads in the same command as it plans, so what has not been written since `init` counts as downloaded. */
+/** Terragrunt writes this file as soon as it has fetched the source, before the hooks of `init`. */
+function fetchedAt({ root }: Copy): number {
+  return lstatSync(join(root, ".terragrunt-source-version"), { throwIfNoEntry: false })?.ctimeMs ?? Infinity;
+}
+
+/** After the plan. Terragrunt downloads in the same command as it plans, so what has not been written since counts as downloaded. */
 export async function unitLayout(unitRun: UnitRun, baseline: Baseline, planned: Planned): Promise<CodeLayout> {
   const { commands, initialisedAt, site, unit } = unitRun;
   const { directory, lock = null } = planned.call;
   const copy = copyOf(unitRun, baseline, planned);
   const data = await dataOf(commands.session, baseline);
   const isFetched = copy.layers.some(({ from }) => from === copy.root);
-  if (isFetched) await baseline.addDownloads(copy.root, initialisedAt);
+  if (isFetched) await baseline.addDownloads(copy.root, Math.min(fetchedAt(copy), initialisedAt));
   await baseline.addDownloads(join(data.dataDirectory, "modules"), initialisedAt);
   // Terragrunt copies the one that `init` wrote to the unit.
   const lockFiles = [

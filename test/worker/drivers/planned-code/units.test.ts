@@ -46,11 +46,14 @@ test("a unit's hooks and `run_cmd` cannot put other code in its plan file", asyn
     [inner, "", rewriting],
     [NOT_THE_CODE, putBack("locals.tf")],
     [NOT_THE_CODE, hook("after", "plan", replacing)],
-    [NOT_THE_CODE, putBack("main.tf"), "", remote],
+    [NOT_THE_CODE, hook("before", "init", `echo '${EXTRA}' >> main.tf`), "", remote],
   ]) {
     const refused = await plan(...unit);
     expect(refused.said, `${unit.join()}\n${refused.log}`).toContain(said);
   }
+  const honest = await plan("", "", remote);
+  expect(honest.summary?.counts, honest.log).toMatchObject({ add: 1 });
+  expect(honest.summary.files, honest.log).toBeUndefined();
 });
 
 test("what a unit's hooks rewrite in its copy is named, and so is generated code that nothing spells out", async () => {

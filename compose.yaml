@@ -36,6 +36,7 @@ services:
       WEBHOOK_SECRET: ${WEBHOOK_SECRET:?Set it in .env, from the settings page of the App}
       PRIVATE_KEY_PATH: /run/secrets/app-key
       PLANLOCK_URL: ${PLANLOCK_URL:-}
+      PLANLOCK_METRICS_TOKEN: ${PLANLOCK_METRICS_TOKEN:-}
       GITHUB_CLIENT_ID: ${GITHUB_CLIENT_ID:-}
       GITHUB_CLIENT_SECRET: ${GITHUB_CLIENT_SECRET:-}
     secrets: [app-key]

@@ -85,6 +85,12 @@ test("compose gives the App's secrets and the key to the server alone", () => {
   expect(others.worker.environment).toHaveProperty("PLANLOCK_WORKER_TOKEN");
 });
 
+test("compose passes the token for /metrics to the server alone, as its host cannot scrape without one", () => {
+  const { server, ...others } = compose.services;
+  expect(server.environment.PLANLOCK_METRICS_TOKEN).toBe("${PLANLOCK_METRICS_TOKEN:-}");
+  expect(JSON.stringify(others)).not.toContain("METRICS_TOKEN");
+});
+
 test("compose gives the database a volume and a password, and the worker no way to it", () => {
   const { server, postgres, ...others } = compose.services;
   expect(JSON.stringify(others)).not.toMatch(/postgres|database|PGPASS/i);

@@ -42,6 +42,15 @@ test("keys are listed newest first", () => {
   ]);
 });
 
+test("an operating command without the key asks for the servers', and not for a new one", () => {
+  expect(operatorAccess({}).problems).toEqual([
+    { summary: "`PLANLOCK_KEY` is not set.", remedy: "Set it to the value that the servers have." },
+  ]);
+  expect(operatorAccess({ PLANLOCK_KEY: "short" }).problems).toMatchObject([
+    { summary: "`PLANLOCK_KEY` is not valid." },
+  ]);
+});
+
 test.each([
   ["PLANLOCK_KEY", "canary"],
   ["APP_ID", "Iv1.canary"],

@@ -129,10 +129,13 @@ export function recordsDirectory(environment: Environment): string {
   return resolve(given(environment, "PLANLOCK_DATA_DIR") ?? envPaths("planlock", { suffix: "" }).data);
 }
 
+/** A new key, which the servers' own remedy suggests, would be refused. */
+const operatorKeyring = z.string("Set it to the value that the servers have.").pipe(keyring);
+
 /** What the operating commands need. */
 export function operatorAccess(environment: Environment): Checked<{ serverUrl: string; keys: Keyring }> {
   const withDefault = { ...environment, PLANLOCK_URL: given(environment, "PLANLOCK_URL") ?? "http://localhost:3000" };
-  const schema = workerVariables.pick({ PLANLOCK_URL: true, PLANLOCK_KEY: true });
+  const schema = workerVariables.pick({ PLANLOCK_URL: true }).extend({ PLANLOCK_KEY: operatorKeyring });
   return readVariables(schema, withDefault, (value) => ({ serverUrl: value.PLANLOCK_URL, keys: value.PLANLOCK_KEY }));
 }
 

@@ -19,8 +19,8 @@ export const MAX_JSON_BYTES = 256 * 1024 * 1024;
 const MAX_PROMPT_BYTES = 4 * 1024 * 1024;
 
 const WORKSPACE_REMEDY =
-  "Check `workspace`, and that the backend supports workspaces. Creating one needs write access to the backend: " +
-  "grant that, or create the workspace yourself.";
+  "Check `workspace`, and that the backend supports workspaces. Creating one needs write access to the backend, " +
+  "which a plan should not have: create it yourself, with `workspace new`.";
 
 /** What both drivers ask of the binary, and the flags that a stack's settings give its commands. */
 export class Commands {

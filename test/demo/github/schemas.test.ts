@@ -91,6 +91,7 @@ test("every route and every webhook satisfies GitHub's schemas", async () => {
   await repos.getCollaboratorPermissionLevel({ ...INFRA, username: "author" });
   await octokit.rest.teams.getMembershipForUserInOrg({ org: "acme", team_slug: "sre", username: "reviewer" });
   await octokit.rest.apps.listReposAccessibleToInstallation();
+  await octokit.request("GET /search/issues", { q: "is:pr is:open user:acme updated:>=2020-01-01T00:00:00Z" });
   await octokit.graphql(QUERY, { owner: "acme", name: "infra", number: 1 });
   await mint({ repository_ids: [repo.id], permissions: { contents: "read" } });
   await app.rest.apps.getAuthenticated();

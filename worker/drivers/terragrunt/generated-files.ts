@@ -79,9 +79,10 @@ function fits(pattern: Pattern, text: string): boolean {
   return text.length - last.length >= at && text.endsWith(last);
 }
 
-/** Terragrunt formats what it generates. */
+/** Terragrunt formats what it generates, and HCL joins each letter with its accents. */
 function unformatted(text: string): string {
   return text
+    .normalize()
     .replace(/[ \t\r]+/g, "")
     .replace(/\n+/g, "\n")
     .trim();

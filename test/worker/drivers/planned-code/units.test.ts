@@ -58,7 +58,7 @@ test("a unit's hooks and `run_cmd` cannot put other code in its plan file", asyn
 
 test("what a unit's hooks rewrite in its copy is named, and so is generated code that nothing spells out", async () => {
   const { bench, plan } = await start("terraform", "user");
-  const honest = await plan("", generate("spelt.tf", JSON.stringify(EXTRA)));
+  const honest = await plan("", generate("spelt.tf", JSON.stringify(`# Cafe\u0301\n${EXTRA}`)));
   expect(honest.summary?.counts, honest.log).toMatchObject({ add: 2 });
   expect(honest.summary.files, honest.log).toBeUndefined();
 

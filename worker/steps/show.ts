@@ -38,7 +38,7 @@ export const show: Step<
   if (!saved.ok) return explainFailure(commands, saved);
   const compared = await checkCode(saved.value, { commands, baseline, layout });
   if (!compared.ok) return explainFailure(commands, compared);
-  const shown = await showPlan(commands, saved.value, layout.lock);
+  const shown = await showPlan(commands, saved.value, layout.lock, baseline);
   if (!shown.ok) return explainFailure(commands, shown);
   const ephemeral = ephemeralVariables(shown.value, commands.version);
   noteEphemeral(directory.paths, ephemeral);

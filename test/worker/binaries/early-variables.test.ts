@@ -1,3 +1,5 @@
+import { symlink } from "node:fs/promises";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { BINARIES } from "../support/bench.ts";
 import { DATA, MORE, startPlanner } from "./bare.ts";
@@ -29,6 +31,35 @@ test("Terraform's `const` variables reach every command that loads modules", asy
       output "o" { value = 1 }`,
   };
   await expectWholeCycle(planner, files, { ...settings, binary: "terraform", vars: { from: "./m", undeclared: 1 } });
+});
+
+test("a provider's `for_each` and a module's `source` may come from files, also of a shared checkout", async () => {
+  const planner = await startPlanner({ sandbox: "bubblewrap" });
+  await planner.worker();
+  const planned = await planner.plan({
+    ...Object.fromEntries(Array.from({ length: 40 }, (_, index) => [`other/${index}.txt`, ""])),
+    "our settings/app.yaml": "source: ../m\nregions: regions.json\n",
+    "app/regions.json": '["eu"]',
+    "m/main.tf": DATA,
+    "app/main.tf": `${planner.backend}locals { own = yamldecode(file("\${path.module}/../our settings/app.yaml")) }
+      module "m" { source = local.own.source }
+      provider "random" {\n alias = "each"\n for_each = toset(jsondecode(file(abspath(local.own.regions))))\n}
+      resource "random_id" "a" {\n provider = random.each["eu"]\n byte_length = 4\n}`,
+  });
+  expect(planned.summary?.counts, planned.log).toMatchObject({ add: 2 });
+  expect(await planned.apply()).toMatchObject({ kind: "applied" });
+});
+
+test("`show` is given no file that the binary would read unasked, and none from outside the checkout", async () => {
+  const planner = await startPlanner({ sandbox: "bubblewrap" });
+  await planner.worker();
+  const reading = (name: string) => `${planner.backend}module "m" { source = file("${name}") == "" ? "../m" : "../m" }`;
+  await symlink("/etc/hosts", join(planner.root, "repository/outside"));
+  for (const name of ["terraform.d/note", "../outside"]) {
+    const refused = await planner.plan({ "app/main.tf": reading(name), "app/terraform.d/note": "", "m/main.tf": DATA });
+    expect(refused.said, refused.log).toContain("Couldn't show local plan");
+    expect(refused.log).not.toContain("Reading the plan again");
+  }
 });
 
 describe("OpenTofu's encryption", () => {

@@ -3,16 +3,20 @@ import { basename, join } from "node:path";
 import { isStandard } from "../../../src/config/repository/binaries.ts";
 import { LOCK_FILE } from "../../../src/discovery/settings/lock-file.ts";
 import { which } from "../../../src/toolchain/which.ts";
+import type { Baseline } from "../../bundle/baseline.ts";
 import { isBareBinary } from "../../engines/bare-binary.ts";
 import { supports } from "../../engines/binary.ts";
 import { makeReadable, toolPaths } from "../../engines/tools-directory.ts";
 import { asSeen } from "../../run-directory/run-paths.ts";
 import { writeForRun } from "../../run-directory/untrusted.ts";
 import type { Commands } from "../commands/commands.ts";
-import type { Result } from "../commands/session.ts";
+import { exitedWith, type Result } from "../commands/session.ts";
 import type { Variables } from "../site.ts";
 import { UNKNOWN } from "./msgpack.ts";
 import type { SavedPlan } from "./saved-plan.ts";
+import { StaticFiles } from "./static-files.ts";
+
+const MAX_ROUNDS = 10;
 
 /** They change what the binary reads, or make a shell, a loader or an interpreter run something. */
 const STEERING =
@@ -57,9 +61,14 @@ function asJson({ variables }: SavedPlan): string {
  * Runs `show -json` on a copy of the plan, in a directory that holds only what Planlock has just written there. Of all
  * that the run has touched it needs the providers alone, which the binary holds to the checksums in `lock`.
  */
-export async function cleanShow(commands: Commands, saved: SavedPlan, lock: string | null): Promise<Result> {
+export async function cleanShow(
+  commands: Commands,
+  saved: SavedPlan,
+  lock: string | null,
+  baseline?: Baseline,
+): Promise<Result> {
   const { session, version } = commands;
-  const { paths, tools } = session.site;
+  const { paths, tools, log } = session.site;
   const isBare = isBareBinary(tools, paths);
   const writable = [paths.scratch, ...(tools.engine === undefined ? [] : [toolPaths(paths).notes])];
   for (const stale of [paths.reading, ...writable]) rmSync(stale, { recursive: true, force: true });
@@ -71,27 +80,46 @@ export async function cleanShow(commands: Commands, saved: SavedPlan, lock: stri
     lchownSync(directory, uid, gid);
   }
 
-  // A module's `source` may come from a variable.
-  const needsVariables = supports(version, "earlyVariables") && saved.variables.size > 0;
+  // A module's `source` or a provider's `for_each` may come from a variable or a file.
+  const isEarly = supports(version, "earlyVariables");
+  const needsVariables = isEarly && saved.variables.size > 0;
   const files = {
-    [basename(paths.shownPlan)]: saved.bytes,
     ...(lock !== null && { [LOCK_FILE]: lock }),
     ...(needsVariables && { "terraform.tfvars.json": asJson(saved) }),
     ...(!isBare && versionFiles(commands)),
   };
-  makeReadable(join(paths.reading, ".terraform"));
-  symlinkSync(asSeen(paths, paths.providers), join(paths.reading, ".terraform/providers"));
-  for (const [name, content] of Object.entries(files)) writeForRun(join(paths.reading, name), content);
+  function prepare(directory: string): void {
+    makeReadable(join(directory, ".terraform"));
+    symlinkSync(asSeen(paths, paths.providers), join(directory, ".terraform/providers"));
+    for (const [name, content] of Object.entries(files)) writeForRun(join(directory, name), content);
+  }
+  prepare(paths.reading);
+  writeForRun(paths.shownPlan, saved.bytes);
 
   const file = (await unwrapped(commands)) ?? null;
   const args = ["show", "-json", "-no-color", paths.shownPlan];
-  return session.launch({
-    command: "show",
-    shown: `${basename(file ?? tools.binary)} ${args.join(" ")}`,
-    file,
-    args,
-    directory: paths.reading,
-    environment: variablesFor(commands, isBare),
-    reading: { writable, bare: isBare },
-  });
+  const show = (directory: string): Promise<Result> =>
+    session.launch({
+      command: "show",
+      shown: `${basename(file ?? tools.binary)} ${args.join(" ")}`,
+      file,
+      args,
+      directory,
+      environment: variablesFor(commands, isBare),
+      reading: { writable, bare: isBare },
+    });
+
+  let [result, directory] = [await show(paths.reading), paths.reading];
+  // A wrapper or an engine could run a file that it finds.
+  if (!isEarly || (!isBare && file === null)) return result;
+  const staticFiles = new StaticFiles(session, baseline);
+  // One file may name the next.
+  for (let round = 0; round < MAX_ROUNDS && exitedWith(result, 1); round += 1) {
+    if (!(await staticFiles.copyMissing(result.plain, directory))) break;
+    if (round === 0) prepare((directory = staticFiles.directory));
+    log.write("Reading the plan again, with a copy of each file that `show` asked for");
+    session.lastErrors = [];
+    result = await show(directory);
+  }
+  return result;
 }

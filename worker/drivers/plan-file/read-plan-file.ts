@@ -1,5 +1,6 @@
 import { type Checked, refusal } from "../../../src/domain/text/problem.ts";
 import { messageOf } from "../../../src/domain/text/text.ts";
+import type { Baseline } from "../../bundle/baseline.ts";
 import { readLock } from "../../providers/lock-file.ts";
 import { readPlainFile } from "../../run-directory/untrusted.ts";
 import type { Commands } from "../commands/commands.ts";
@@ -41,8 +42,13 @@ export async function openPlanFile(commands: Commands): Promise<Checked<SavedPla
 }
 
 /** The plan's JSON form, from a clean sandbox, and only if it says what the file does. */
-export async function showPlan(commands: Commands, saved: SavedPlan, lock: string | null): Promise<Checked<ShownPlan>> {
-  const shown = await commands.planIn(await cleanShow(commands, saved, lock));
+export async function showPlan(
+  commands: Commands,
+  saved: SavedPlan,
+  lock: string | null,
+  baseline?: Baseline,
+): Promise<Checked<ShownPlan>> {
+  const shown = await commands.planIn(await cleanShow(commands, saved, lock, baseline));
   if (!shown.ok) return shown;
   // A value that cannot be decoded is not the one that was printed.
   return (await agrees(saved, shown.value, commands.version.product).catch(() => false)) ? shown : DISAGREES;

@@ -55,7 +55,7 @@ test("`show` is given no file that the binary would read unasked, and none from 
   await planner.worker();
   const reading = (name: string) => `${planner.backend}module "m" { source = file("${name}") == "" ? "../m" : "../m" }`;
   await symlink("/etc/hosts", join(planner.root, "repository/outside"));
-  for (const name of ["terraform.d/note", "../outside"]) {
+  for (const name of ["terraform.d/note", "../app/main.tf", "../outside"]) {
     const refused = await planner.plan({ "app/main.tf": reading(name), "app/terraform.d/note": "", "m/main.tf": DATA });
     expect(refused.said, refused.log).toContain("Couldn't show local plan");
     expect(refused.log).not.toContain("Reading the plan again");

@@ -111,7 +111,7 @@ export async function cleanShow(
 
   let [result, directory] = [await show(paths.reading), paths.reading];
   // A wrapper or an engine could run a file that it finds.
-  if (!isEarly || (!isBare && file === null)) return result;
+  if (!isEarly || !isBare) return result;
   const staticFiles = new StaticFiles(session, baseline);
   // One file may name the next.
   for (let round = 0; round < MAX_ROUNDS && exitedWith(result, 1); round += 1) {

@@ -36,11 +36,13 @@ export class StaticFiles {
 
   /** `said` is what `show` printed in the directory `from`. False when it names nothing more that it may have. */
   async copyMissing(said: string, from: string): Promise<boolean> {
+    if (!isBelow(this.#root, this.directory)) return false;
     const before = this.#copied.size;
     for (const [, quoted = ""] of said.replace(/\s+/g, " ").matchAll(MISSING_FILE)) {
       const name = relative(from, resolve(from, onDisk(this.#session.site.paths, parseJson(z.string(), quoted) ?? "")));
       const copy = join(this.directory, name);
-      if (!isBelow(this.#root, copy) || READ_UNASKED.test(name) || this.#copied.has(copy)) continue;
+      if (!isBelow(this.#root, copy) || READ_UNASKED.test(relative(this.directory, copy)) || this.#copied.has(copy))
+        continue;
       const original = this.#find(relative(this.#root, copy));
       const content = original && (await readPlainFile(original, this.#room));
       if (!(content instanceof Buffer)) continue;

@@ -1,13 +1,13 @@
-import { lstatSync, readdirSync, rmdirSync, unlinkSync } from "node:fs";
-import { readdir, unlink } from "node:fs/promises";
+import { lstatSync, readdirSync, unlinkSync } from "node:fs";
+import { readdir, rmdir, unlink } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { yieldToEventLoop } from "../../src/discovery/pacing.ts";
 import { unlessMissing } from "../faults.ts";
 
 /**
- * Makes half the system calls of `fs.rm`, since a listing gives each entry's type. They are synchronous, which is
- * faster than the thread pool.
+ * Makes half the system calls of `fs.rm`, since a listing gives each entry's type. Blocking calls are faster than the
+ * thread pool, but `rmdir` may wait for the disk, which would hold up every other run.
  */
 async function removeDirectory(directory: string): Promise<void> {
   for (const entry of readdirSync(directory, { withFileTypes: true })) {
@@ -15,7 +15,7 @@ async function removeDirectory(directory: string): Promise<void> {
     if (entry.isDirectory()) await removeDirectory(`${directory}/${entry.name}`);
     else unlinkSync(`${directory}/${entry.name}`);
   }
-  rmdirSync(directory);
+  await rmdir(directory);
 }
 
 async function remove(path: string, isDirectory: boolean): Promise<void> {

@@ -1,5 +1,6 @@
 import { beforeAll, expect, test } from "vitest";
 import { driftSubject } from "../../src/domain/subjects/subject.ts";
+import { TOKEN_COPY_KEY } from "../../src/server/worker-tokens/redis-copy.ts";
 import {
   applied,
   newRepository,
@@ -108,6 +109,7 @@ test("a stack that cannot be checked is unknown, in one issue that is found agai
   await it.redis.flushall();
   expect(await inventory(e)).toEqual(known);
 
+  await until("Redis has the worker's token again", () => it.redis.exists(TOKEN_COPY_KEY));
   await it.loseDatabase(() => (issue.closedAt = issue.createdAt));
   await e.repo.commit("main", { "notes.txt": "" });
   await until("the issue is reopened", () => issue.closedAt === undefined);

@@ -39,6 +39,7 @@ const KEYS = {
   "workers' notes": /^planlock:(served:|capacity:|worker:|workers$|refused-result:)/,
   "where the database is": /^planlock:database$/,
   "the copy of the worker tokens' rows": /^planlock:worker-tokens$/,
+  "copies of applies' starts": /^planlock:started:/,
   "live logs": /^planlock:live-log:/,
   "rate budgets": /^planlock:(writes|budget):/,
 };

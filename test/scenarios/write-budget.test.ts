@@ -18,8 +18,15 @@ import {
   writes,
 } from "../support/scenario.ts";
 
-/** The lease is so long that no timer has a part in these. */
-const it = useInstallation({ rateLimits: {}, concurrency: 1, env: { PLANLOCK_LEASE_SECONDS: "600" } });
+/**
+ * The lease is so long that no timer has a part in these. Each test starts with Planlock's whole budget, and all of them
+ * fall in one of GitHub's minutes.
+ */
+const it = useInstallation({
+  rateLimits: { perMinute: 6 * 80 },
+  concurrency: 1,
+  env: { PLANLOCK_LEASE_SECONDS: "600" },
+});
 
 beforeEach(async () => {
   for (const key of await it.redis.keys("planlock:writes:*")) await it.redis.del(key);
@@ -57,7 +64,8 @@ test("plans cost six writes and one token, however many passes look at their pro
   await checks(pull, "success", "action_required");
   await reconciled(it, e.repo, pull);
   expect(Object.keys(statuses(pull))).toEqual(["s0", "s1", "s2"]);
-  expect(writes(it)).toHaveLength(6);
+  // A replica that lacks the commit refuses a check, which is then written again.
+  expect(writes(it).filter(({ status }) => status !== 422)).toHaveLength(6);
   expect(it.github.traffic.filter(({ requestBody }) => requestBody?.repository_ids)).toHaveLength(1);
 });
 

@@ -85,16 +85,17 @@ export async function planUnit(unitRun: UnitRun, destroy: boolean, baseline: Bas
   if (!filters.ok) return filters;
   const unprepared = await unitRun.prepareCheckout();
   if (unprepared) return unprepared;
-  if (unitRun.identity.generatedBy !== null) {
-    // Its includes and its source may have been generated beside it.
-    const [stack] = /^.*?\/\.terragrunt-stack(?=\/)/s.exec(unitRun.unit) ?? [];
-    await baseline.addDownloads(stack ?? unitRun.unit, Date.now());
-  }
   const actions = actionsOf(destroy);
   const excluded = await checkExclusion(unitRun, actions);
   if (!excluded.ok) return excluded;
   if ("skipped" in excluded.value) return { ok: true, value: excluded.value };
   const exclude = excluded.value.found?.exclude;
+  // Only now, as checking the filters may generate the stack again.
+  if (unitRun.identity.generatedBy !== null) {
+    // Its includes and its source may have been generated beside it.
+    const [stack] = /^.*?\/\.terragrunt-stack(?=\/)/s.exec(unitRun.unit) ?? [];
+    await baseline.addDownloads(stack ?? unitRun.unit, Date.now());
+  }
 
   const unitFiles = await supportedFiles(unitRun, excluded.value.printed);
   if (!unitFiles.ok) return unitFiles;

@@ -19,21 +19,18 @@ const REFUSALS = new Map<number | undefined, string>([
  * Gives the number of the issue that is open afterwards. Anyone can paste the marker, so only the App's own issues are
  * searched, and always before one is made: a write that seemed to fail may have landed.
  */
-async function write(
-  github: RepositoryApi,
-
-  report: DriftReport,
-  known: number | null,
-): Promise<number | null> {
+async function write(github: RepositoryApi, report: DriftReport, known: number | null): Promise<number | null> {
   const { title, body } = driftIssue(report);
   const text = { title, body: tagged(TAG, body) };
   const [issue, ...repeats] = (await issuesBy(github, await github.login())).filter(
     (each) => each.number === known || each.body?.startsWith(tagged(TAG, "").trim()) === true,
   );
   for (const { number, state } of repeats) if (state === "open") await editIssue(github, number, { state: "closed" });
-  if (issue?.state !== "open" && report.level !== "trouble") return null;
-  if (issue === undefined) return (await createIssue(github, text)).number;
   const state = report.level === "clean" || report.level === "off" ? "closed" : "open";
+  // A list that lags behind a reopening shows the issue as closed.
+  const mayBeOpen = issue?.state === "open" || (issue?.number === known && state === "closed");
+  if (!mayBeOpen && report.level !== "trouble") return null;
+  if (issue === undefined) return (await createIssue(github, text)).number;
   if (issue.state !== state || issue.title !== title || issue.body?.trim() !== text.body)
     await editIssue(github, issue.number, { ...text, state });
   return state === "open" ? issue.number : null;

@@ -8,7 +8,7 @@ import { expiredCuts, guessEnds } from "./audit-ends.ts";
 import { AuditHistory } from "./audit-history.ts";
 import { indexLines } from "./audit-index.ts";
 import { linesOf, type StoredLine } from "./audit-lines.ts";
-import { firstPage, laterPage, PAGE_SIZE, type Page } from "./audit-pages.ts";
+import { firstPage, laterPage, PAGE_SIZE, TrimmedMeanwhile, type Page } from "./audit-pages.ts";
 import { removeFrom, removeThrough } from "./audit-removal.ts";
 
 /** Most sweeps need only see that the oldest entry is not due. */
@@ -84,7 +84,11 @@ export class AuditLog {
   /** Removes the entries from before `cutoff`, and has the newest key sign the head. Gives the faults that it met. */
   async trim(repositoryId: number, cutoff: number): Promise<Fault[]> {
     const { check, lines } = await this.open(repositoryId);
-    const cuts = await expiredCuts(check, lines, check.head === undefined ? -Infinity : cutoff);
+    const cuts = await expiredCuts(check, lines, check.head === undefined ? -Infinity : cutoff).catch(
+      (error: unknown) => (error instanceof TrimmedMeanwhile ? undefined : Promise.reject(error)),
+    );
+    // Another server was first.
+    if (cuts === undefined) return this.trim(repositoryId, cutoff);
     const hasOldKey = check.head !== undefined && check.head.key !== this.#keys.currentId;
     for (const cut of cuts.length === 0 && hasOldKey ? [undefined] : cuts) {
       await this.#exclusively(repositoryId, async (log) => {

@@ -13,6 +13,10 @@ export interface Page {
   next: PageCursor | null;
 }
 
+export class TrimmedMeanwhile extends Error {
+  override message = "Old entries were removed from the audit log while it was being read. Try again.";
+}
+
 function nextAfter(lines: readonly StoredLine[], until: number | undefined): PageCursor | null {
   const after = lines.at(-1)?.position;
   return after === undefined || until === undefined || after === until ? null : { after, until };
@@ -35,8 +39,7 @@ export async function firstPage(database: Database, repositoryId: number, size: 
 export async function laterPage(database: Database, repositoryId: number, { after, until }: PageCursor): Promise<Page> {
   const between = linesOf(database, repositoryId).where((row) => row.between("position", after, until));
   const rows = await between.orderBy("position").limit(PAGE_SIZE).execute();
-  if (rows[0] === undefined || rows[0].position > after + 1)
-    throw new Error("Old entries were removed from the audit log while it was being read. Try again.");
+  if (rows[0] === undefined || rows[0].position > after + 1) throw new TrimmedMeanwhile();
   const lines = rows.filter(({ position }) => position > after);
   return { head: null, lines, next: nextAfter(lines, until) };
 }

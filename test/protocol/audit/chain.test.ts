@@ -155,6 +155,20 @@ describe.each(ENGINES)("on the %s database", (engine) => {
     }
   });
 
+  test("a server that is overtaken by another's trimming still trims", async () => {
+    const log = logWith(OLD);
+    await log.append(7, events(1, 300));
+    class Overtaken extends AuditLog {
+      async open(repositoryId) {
+        const opened = await super.open(repositoryId);
+        await log.trim(7, 251);
+        return opened;
+      }
+    }
+    expect(await new Overtaken(it.database, new ChainKeys([OLD])).trim(7, 291)).toEqual([]);
+    expect(await verify(OLD)).toMatchObject({ faults: [], entries: 10 });
+  });
+
   test("after a sweep the old key can go, and its entries are still verified and trimmed", async () => {
     await logWith(OLD).append(7, events(1, 4));
     expect((await verify(NEW)).faults).toEqual([expect.stringContaining("No key in PLANLOCK_KEY signed")]);

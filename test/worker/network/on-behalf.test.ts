@@ -22,7 +22,11 @@ async function site(location?: string) {
   const server = createServer(({ url }, response) => {
     asked.push(url!);
     response.writeHead(location ? 302 : 200, location ? { location } : {}).end();
-  }).on("connect", ({ url }, socket) => (asked.push(url!), socket.end("HTTP/1.1 200 OK\r\n\r\n")));
+  }).on("connect", ({ url }, socket) => {
+    asked.push(url!);
+    // The asker drops the tunnel as soon as it has the answer, which may reset this end.
+    socket.on("error", () => {}).end("HTTP/1.1 200 OK\r\n\r\n");
+  });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
   return { port: server.address().port, asked };
